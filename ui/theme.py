@@ -6,7 +6,7 @@ from functools import cache
 from string import Template
 from typing import Any, cast
 
-from PySide6.QtGui import QColor, QFont, QIcon, QPalette
+from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
 import resources
@@ -64,15 +64,6 @@ def font(size_px: int = FONT_PX, bold: bool = False) -> QFont:
     made.setPixelSize(size_px)
     made.setBold(bold)
     return made
-
-
-def icon(name: str) -> QIcon:
-    """A qtawesome icon, such as "mdi6.play", in a colour that reads in both themes."""
-    import qtawesome
-
-    return cast(
-        QIcon, qtawesome.icon(name, color="#7f8c9d", color_on="#2b8fe0", color_disabled=(QColor("#7f8c9d"), 90))
-    )
 
 
 def apply_theme(name: str) -> None:

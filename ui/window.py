@@ -31,20 +31,21 @@ from app.vehicle.station import Station
 from app.vehicle.summary import summarise
 from onboard.errors import EmberwingError
 from onboard.link.ports import find_serial_ports
+from ui.icons import icon
 from ui.session import Session
 from ui.shell.status_line import StatusLine
 from ui.shell.strip import Strip
-from ui.theme import font, icon
+from ui.theme import font
 from ui.widgets.basics import ask, show_dialog
 from ui.widgets.kill_button import KillButton
 
 # Each is imported and built when it is first opened.
 SCREENS = {
-    "Fly": ("ui.fly.screen", "FlyScreen", "mdi6.quadcopter"),
-    "Plan": ("ui.plan.screen", "PlanScreen", "mdi6.map-marker-path"),
-    "Params": ("ui.parameters.screen", "ParametersScreen", "mdi6.tune-variant"),
-    "Logs": ("ui.logs.screen", "LogsScreen", "mdi6.chart-line"),
-    "Setup": ("ui.setup.screen", "SetupScreen", "mdi6.wrench-outline"),
+    "Fly": ("ui.fly.screen", "FlyScreen", "quadcopter"),
+    "Plan": ("ui.plan.screen", "PlanScreen", "map-marker-path"),
+    "Params": ("ui.parameters.screen", "ParametersScreen", "tune-variant"),
+    "Logs": ("ui.logs.screen", "LogsScreen", "chart-line"),
+    "Setup": ("ui.setup.screen", "SetupScreen", "wrench-outline"),
 }
 _GAP_PX = 6
 _TITLE_BAR_PX = 40
@@ -122,10 +123,10 @@ class MainWindow(QWidget):
             self._tabs[name].setCheckable(True)
             self._tabs[name].setAutoExclusive(True)
         column.addStretch()
-        add("Link", "mdi6.radio-tower", "Ctrl+L", self.show_link_dialog)
-        add("Inspect", "mdi6.format-list-text", "Ctrl+I", self.show_inspector)
-        add("Units", "mdi6.ruler", "Ctrl+U", lambda: self._toggle("imperial"))
-        add("Theme", "mdi6.theme-light-dark", "Ctrl+D", lambda: self._toggle("daylight"))
+        add("Link", "radio-tower", "Ctrl+L", self.show_link_dialog)
+        add("Inspect", "format-list-text", "Ctrl+I", self.show_inspector)
+        add("Units", "ruler", "Ctrl+U", lambda: self._toggle("imperial"))
+        add("Theme", "theme-light-dark", "Ctrl+D", lambda: self._toggle("daylight"))
         return rail
 
     def _load_then_show(self, name: str) -> None:

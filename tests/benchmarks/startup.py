@@ -23,12 +23,18 @@ class Plot(pyqtgraph.PlotWidget):
 application = QApplication([])
 plot = Plot(); plot.resize(1366, 768); plot.show(); application.exec()
 """
+# The hook goes in late, so that the station's own order of imports is what is timed.
 STATION = """
 import os, sys
-from PySide6.QtCore import QTimer
+class Hook:
+    def find_spec(name, *_):
+        if name == "ui.fly.screen":
+            from PySide6.QtCore import QTimer
+            from ui.widgets.kill_button import KillButton
+            paint = KillButton.paintEvent
+            KillButton.paintEvent = lambda *arguments: (paint(*arguments), QTimer.singleShot(0, lambda: os._exit(0)))[0]
+sys.meta_path.insert(0, Hook)
 from ui.cli.main import main
-from ui.widgets.kill_button import KillButton
-KillButton.paintEvent = lambda *_: QTimer.singleShot(0, lambda: os._exit(0))
 sys.argv = ["emberwing", "--link", "udpin:127.0.0.1:0", "--video", "udp://127.0.0.1:0"]
 main()
 """

@@ -1,31 +1,39 @@
-"""`emberwing`, with no command: the window."""
+"""`emberwing`, with no command: the window. It does without typer, which would add a tenth to its start."""
 
+import argparse
 import gc
-from typing import Annotated
+import importlib
 
-import typer
+from onboard.errors import EmberwingError
 
-from app.preferences import DEFAULT_LINK
-from app.vehicle.connection import Connection
-from app.vehicle.station import Station
-from ui.cli.common import SystemOption, new_app
-
-app = new_app()
+# Once Qt is loaded, PySide reads the source of every module that is imported. So these come before it.
+_BEFORE_QT = ("app.vehicle.preflight", "app.vehicle.summary", "app.mission.geometry", "app.video.receiver")
 
 
-@app.command()
-def open_station(
-    link: Annotated[str | None, typer.Option("--link", metavar="LINK")] = None,
-    video: Annotated[str | None, typer.Option("--video", metavar="URL")] = None,
-    system: SystemOption = None,
-) -> None:
-    """Open the station."""
+def app(args: list[str], prog_name: str) -> None:
     gc.disable()  # Start-up makes no garbage. run_window turns collection back on.
+    parser = argparse.ArgumentParser(prog_name, allow_abbrev=False)
+    parser.add_argument("--link")
+    parser.add_argument("--video", metavar="URL")
+    parser.add_argument("--system", metavar="N", type=int)
+    options = parser.parse_args(args)
+    if options.system is not None and not 1 <= options.system <= 254:
+        raise EmberwingError(f"--system is a number from 1 to 254, not {options.system}")
+    _open_station(options.link, options.video, options.system)
+
+
+def _open_station(link: str | None, video: str | None, system: int | None) -> None:
+    from app.preferences import DEFAULT_LINK
+    from app.vehicle.connection import Connection
+    from app.vehicle.station import Station
+
     station = Station(system=system)
     # A simulator's TCP port may open later. A port that the user named and that cannot be had is an error.
     patient = link is None or link.lower().startswith("tcp:")
     with Connection(station, link or DEFAULT_LINK, keep_trying=patient, own_process=True) as connection:
-        from ui.session import Session  # Qt loads while the port opens.
+        for name in _BEFORE_QT:  # The rest loads while the port opens.
+            importlib.import_module(name)
+        from ui.session import Session
         from ui.window import run_window
 
         connection.wait_until_open()

@@ -70,8 +70,8 @@ class DownloadPanel(Panel):
         super().__init__("On the autopilot")
         self._session = session
         self.logs = RowList({"Log": 50, "Date (UTC)": 0, "Size": 100}, "")
-        self.list_button = button("List logs", self._list, "mdi6.refresh")
-        self.download_button = button("Download", self._download, "mdi6.download", primary=True)
+        self.list_button = button("List logs", self._list, "refresh")
+        self.download_button = button("Download", self._download, "download", primary=True)
         self.progress = JobBar(session)
         buttons = QHBoxLayout()
         buttons.addWidget(self.list_button)

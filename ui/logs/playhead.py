@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSlider, QWidget
 from app.logs.model import Log
 from app.logs.series import Span
 from app.logs.summary import utc_texts
-from ui.theme import icon
+from ui.icons import icon
 from ui.widgets.basics import PlainLabel, button
 
 SPEEDS = (0.1, 0.25, 0.5, 1, 2, 5, 10, 20)
@@ -74,7 +74,7 @@ class Transport(QWidget):
         super().__init__()
         self._playhead = playhead
         self._log: Log | None = None
-        self.play_button = button("", playhead.toggle, "mdi6.play")
+        self.play_button = button("", playhead.toggle, "play")
         self.play_button.setAccessibleName("Play or pause the replay")
         self.speed_box = QComboBox()
         self.speed_box.addItems([f"{speed:g}×" for speed in SPEEDS])
@@ -92,7 +92,7 @@ class Transport(QWidget):
         for widget in (self.play_button, self.speed_box, self.slider, self.clock):
             row.addWidget(widget, widget is self.slider)
         playhead.moved.connect(self._show_time)
-        playhead.playing_changed.connect(lambda on: self.play_button.setIcon(icon("mdi6.pause" if on else "mdi6.play")))
+        playhead.playing_changed.connect(lambda on: self.play_button.setIcon(icon("pause" if on else "play")))
 
     def show_log(self, log: Log) -> None:
         self._log = log

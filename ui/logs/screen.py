@@ -14,10 +14,10 @@ from app.logs.review import Parcel, discard, export_file, new_scratch_file, pack
 from app.workers import Worker
 from onboard.errors import EmberwingError
 from onboard.link.jobs import Job
+from ui.icons import icon
 from ui.logs.library import JobBar, Library
 from ui.logs.review_page import ReviewPage
 from ui.session import Session
-from ui.theme import icon
 from ui.widgets.basics import PlainLabel, button, pick_file
 
 _LOGS = "Flight logs (*.tlog *.bin *.BIN *.log *.ulg);;All files (*)"
@@ -45,13 +45,13 @@ class LogsScreen(QWidget):
         self._pages.addWidget(self.library)
         self._pages.addWidget(self.page)
 
-        self.flights_button = button("Flights", self._switch_page, "mdi6.format-list-bulleted")
+        self.flights_button = button("Flights", self._switch_page, "format-list-bulleted")
         self.open_button = button(
-            "Open…", lambda: pick_file(self, "Open a log", _LOGS, self.open_log), "mdi6.folder-open"
+            "Open…", lambda: pick_file(self, "Open a log", _LOGS, self.open_log), "folder-open"
         )
-        self.video_button = button("Add video…", self._pick_video, "mdi6.video-plus")
+        self.video_button = button("Add video…", self._pick_video, "video-plus")
         self.video_button.setToolTip("A clip from the Jetson's own recording")
-        self.export_button = QPushButton(icon("mdi6.export"), "Export")
+        self.export_button = QPushButton(icon("export"), "Export")
         self.export_menu = QMenu(self)
         for text, form in _EXPORTS.items():
             self.export_menu.addAction(text, partial(self._pick_export, form))

@@ -99,14 +99,14 @@ class ParametersScreen(QWidget):
         describe = QPushButton("Descriptions")
         describe.setMenu(menu)
         self._need_aircraft = [
-            button("Read again", self._read_again, "mdi6.refresh"),
+            button("Read again", self._read_again, "refresh"),
             button(
-                "Save…", lambda: pick_file(self, "Save", _FORMATS, self.save, "aircraft.param"), "mdi6.content-save"
+                "Save…", lambda: pick_file(self, "Save", _FORMATS, self.save, "aircraft.param"), "content-save"
             ),
             button(
-                "Compare or restore…", lambda: pick_file(self, "Compare", _ANY_FORMAT, self.compare), "mdi6.compare"
+                "Compare or restore…", lambda: pick_file(self, "Compare", _ANY_FORMAT, self.compare), "compare"
             ),
-            button("Reboot…", lambda: ask(self, "Reboot the autopilot?", "Reboot", self._reboot), "mdi6.restart"),
+            button("Reboot…", lambda: ask(self, "Reboot the autopilot?", "Reboot", self._reboot), "restart"),
         ]
         row = QHBoxLayout()
         for widget in (self.search, self.changed_only, *self._need_aircraft, describe):
@@ -117,7 +117,7 @@ class ParametersScreen(QWidget):
         panel = Panel("History")
         self.history = QListWidget()
         self.history.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.undo_button = button("Undo", self._undo, "mdi6.undo")
+        self.undo_button = button("Undo", self._undo, "undo")
         panel.body.addWidget(self.history)
         panel.body.addWidget(self.undo_button)
         return panel

@@ -2,9 +2,7 @@
 
 import threading
 from dataclasses import replace
-from typing import cast
 
-import qtawesome
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QIcon
 from PySide6.QtWidgets import QHBoxLayout, QListWidget
@@ -13,6 +11,7 @@ from app.mission.checks import Finding
 from app.mission.conditions import as_flown_by
 from app.mission.routing import Routed, route
 from onboard.link.jobs import Job
+from ui.icons import icon
 from ui.plan.editor import Editor
 from ui.session import Session
 from ui.theme import colors
@@ -26,9 +25,7 @@ def severity_color(is_error: bool) -> QColor:
 
 
 def severity_icon(is_error: bool) -> QIcon:
-    return cast(
-        QIcon, qtawesome.icon("mdi6.alert-circle" if is_error else "mdi6.alert-outline", color=severity_color(is_error))
-    )
+    return icon("alert-circle" if is_error else "alert-outline", severity_color(is_error).name())
 
 
 class FindingsPanel(Panel):
@@ -40,7 +37,7 @@ class FindingsPanel(Panel):
         self._shown: list[Finding] = []
         self.heading = PlainLabel("Checks", "heading")
         self.route_button = button("Route this leg", lambda: self._route(self._shown[self.list.currentRow()].number))
-        self.route_all_button = button("Route all", lambda: self._route(None), "mdi6.routes")
+        self.route_all_button = button("Route all", lambda: self._route(None), "routes")
         self.route_all_button.setToolTip("Add waypoints that go around exclusion zones and detected obstacles")
         self.list = QListWidget()
         self.list.setWordWrap(True)

@@ -11,6 +11,7 @@ from app.mission.commands import COMMANDS
 from app.mission.things import Kind
 from onboard.geo import GeoPoint
 from onboard.link.dialect import mav
+from ui.icons import icon
 from ui.plan import tools
 from ui.plan.autosave import Autosave
 from ui.plan.edit_map import EditMap
@@ -24,7 +25,6 @@ from ui.plan.surroundings import Surroundings
 from ui.plan.table import PlanTable
 from ui.plan.transfer_bar import TransferBar
 from ui.session import Session
-from ui.theme import icon
 from ui.units import units
 from ui.widgets.basics import Panel, PlainLabel
 
@@ -118,26 +118,26 @@ class PlanScreen(QWidget):
     def _file_row(self) -> QHBoxLayout:
         files, action = self.files, self._action
         row = _row(
-            self._button(action("New", "mdi6.file-outline", files.new, "Ctrl+N")),
-            self._button(action("Open", "mdi6.folder-open-outline", files.open, "Ctrl+O")),
-            self._button(action("Save", "mdi6.content-save-outline", files.save, "Ctrl+S")),
+            self._button(action("New", "file-outline", files.new, "Ctrl+N")),
+            self._button(action("Open", "folder-open-outline", files.open, "Ctrl+O")),
+            self._button(action("Save", "content-save-outline", files.save, "Ctrl+S")),
             self._menu_button(
                 "Save as",
-                "mdi6.export-variant",
+                "export-variant",
                 action("QGroundControl plan…", "", files.save_as, "Ctrl+Shift+S"),
                 action("Waypoint list…", "", partial(files.save_as, ".waypoints")),
                 action("KML…", "", partial(files.save_as, ".kml")),
             ),
             self._menu_button(
                 "Import",
-                "mdi6.import",
+                "import",
                 action("Survey or corridor from KML or GeoJSON…", "", files.import_patterns),
                 action("Inclusion fence from KML or GeoJSON…", "", partial(files.import_fence, True)),
                 action("Exclusion zones from KML or GeoJSON…", "", partial(files.import_fence, False)),
                 action("Obstacles and fires from a flight…", "", self.surroundings.pick_log),
             ),
-            self._button(action("Undo", "mdi6.undo", self.editor.undo, "Ctrl+Z"), False),
-            self._button(action("Redo", "mdi6.redo", self.editor.redo, "Ctrl+Shift+Z", "Ctrl+Y"), False),
+            self._button(action("Undo", "undo", self.editor.undo, "Ctrl+Z"), False),
+            self._button(action("Redo", "redo", self.editor.redo, "Ctrl+Shift+Z", "Ctrl+Y"), False),
         )
         self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         row.addSpacing(12)
@@ -161,7 +161,7 @@ class PlanScreen(QWidget):
         drawing = [
             self._button(self._tool_action(tool)) for tool in (tools.SELECT, tools.WAYPOINT, *tools.PATTERN_TOOLS)
         ]
-        fence = self._menu_button("Fence", "mdi6.fence", *map(self._tool_action, tools.FENCE_TOOLS))
+        fence = self._menu_button("Fence", "fence", *map(self._tool_action, tools.FENCE_TOOLS))
         row = _row(*drawing, fence, *(self._button(self._tool_action(tool)) for tool in tools.PLACE_TOOLS))
         row.addStretch()
         panel = Panel(margin_px=4)
@@ -185,11 +185,11 @@ class PlanScreen(QWidget):
         corner = QWidget()
         corner.setLayout(
             _row(
-                self._menu_button("Add", "mdi6.plus", *adding),
+                self._menu_button("Add", "plus", *adding),
                 self._button(
                     action(
                         "Move up",
-                        "mdi6.arrow-up",
+                        "arrow-up",
                         lambda: table.move_selected(editor.selected_entries[0] - 1),
                         "Alt+Up",
                     ),
@@ -198,13 +198,13 @@ class PlanScreen(QWidget):
                 self._button(
                     action(
                         "Move down",
-                        "mdi6.arrow-down",
+                        "arrow-down",
                         lambda: table.move_selected(editor.selected_entries[-1] + 2),
                         "Alt+Down",
                     ),
                     False,
                 ),
-                self._button(action("Delete", "mdi6.trash-can-outline", editor.delete_selected, "Del"), False),
+                self._button(action("Delete", "trash-can-outline", editor.delete_selected, "Del"), False),
             )
         )
         self.tabs = QTabWidget(documentMode=True)

@@ -132,38 +132,38 @@ def _set_home(editor: Editor, points: Ring) -> None:
 
 _CORNERS = "Click each corner. Double-click or Enter finishes, Backspace takes one back, Esc cancels"
 _CIRCLE = "Click the centre, then the edge"
-SELECT = Tool("Select", "mdi6.cursor-default-outline", "", lambda editor, points: None)
+SELECT = Tool("Select", "cursor-default-outline", "", lambda editor, points: None)
 WAYPOINT = Tool(
     "Waypoint",
-    "mdi6.map-marker-plus-outline",
+    "map-marker-plus-outline",
     "Click to add a waypoint. Drag to move one, or drag a + to insert one",
     _add_waypoint,
 )
 SEARCH = Tool(
     "Search",
-    "mdi6.radar",
+    "radar",
     "Click a fire alarm, a detection or any point",
     lambda editor, points: add_patterns(editor, Search(points)),
 )
 PATTERN_TOOLS = (
     Tool(
         "Survey",
-        "mdi6.vector-polygon",
+        "vector-polygon",
         _CORNERS,
         lambda editor, points: add_patterns(editor, survey_of(points)),
         "polygon",
     ),
-    Tool("Hole", "mdi6.vector-difference-ab", f"A hole in a survey. {_CORNERS}", _add_hole, "polygon"),
+    Tool("Hole", "vector-difference-ab", f"A hole in a survey. {_CORNERS}", _add_hole, "polygon"),
     Tool(
         "Corridor",
-        "mdi6.vector-polyline",
+        "vector-polyline",
         _CORNERS,
         lambda editor, points: add_patterns(editor, Corridor(points)),
         "line",
     ),
     Tool(
         "Orbit",
-        "mdi6.rotate-right",
+        "rotate-right",
         _CIRCLE,
         lambda editor, points: add_patterns(editor, Orbit(points[:1], radius_m=_radius_m(points))),
         "circle",
@@ -171,12 +171,12 @@ PATTERN_TOOLS = (
     SEARCH,
 )
 FENCE_TOOLS = (
-    Tool("Inclusion polygon", "mdi6.shape-polygon-plus", _CORNERS, partial(_add_zone, True), "polygon"),
-    Tool("Inclusion circle", "mdi6.shape-circle-plus", _CIRCLE, partial(_add_zone, True), "circle"),
-    Tool("Exclusion polygon", "mdi6.close-octagon-outline", _CORNERS, partial(_add_zone, False), "polygon"),
-    Tool("Exclusion circle", "mdi6.close-circle-outline", _CIRCLE, partial(_add_zone, False), "circle"),
+    Tool("Inclusion polygon", "shape-polygon-plus", _CORNERS, partial(_add_zone, True), "polygon"),
+    Tool("Inclusion circle", "shape-circle-plus", _CIRCLE, partial(_add_zone, True), "circle"),
+    Tool("Exclusion polygon", "close-octagon-outline", _CORNERS, partial(_add_zone, False), "polygon"),
+    Tool("Exclusion circle", "close-circle-outline", _CIRCLE, partial(_add_zone, False), "circle"),
 )
 PLACE_TOOLS = (
-    Tool("Rally", "mdi6.flag-outline", "Click a safe place to return to", _add_rally),
-    Tool("Home", "mdi6.home-outline", "Click where you will take off", _set_home),
+    Tool("Rally", "flag-outline", "Click a safe place to return to", _add_rally),
+    Tool("Home", "home-outline", "Click where you will take off", _set_home),
 )

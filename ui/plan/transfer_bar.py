@@ -39,7 +39,7 @@ class TransferBar(QWidget):
         self._progress = QProgressBar(textVisible=False)
         self._progress.setFixedSize(90, 8)
         self.cancel_button = button("Cancel", lambda: self._job.cancel() if self._job else None)
-        self.download_button = button("Download", self._download, "mdi6.download")
+        self.download_button = button("Download", self._download, "download")
         self.upload_button = button("Upload", self._upload, primary=True)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)

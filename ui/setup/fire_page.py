@@ -38,7 +38,7 @@ class FirePage(QWidget):
         self.interval = QSpinBox(minimum=SHORTEST_INTERVAL_MS, maximum=LONGEST_INTERVAL_MS, value=1000, suffix=" ms")
         self.interval.setSingleStep(100)
         self.interval_button = button("Set", self._set_interval)
-        self.record_button = button("Record", self._toggle_recording, "mdi6.record-circle-outline")
+        self.record_button = button("Record", self._toggle_recording, "record-circle-outline")
         self.burning = QCheckBox("A fire is burning now")
         self.burning.toggled.connect(self._label_recording)
         self.node_note = PlainLabel(wrap=True)

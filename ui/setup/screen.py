@@ -5,19 +5,19 @@ import importlib
 from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QListWidgetItem, QScrollArea, QStackedWidget, QWidget
 
+from ui.icons import icon
 from ui.session import Session
-from ui.theme import icon
 
 _PAGES = {
-    "Preflight": ("mdi6.clipboard-check-outline", "preflight_panel", "PreflightPanel"),
-    "Companion": ("mdi6.chip", "link_pages", "CompanionPage"),
-    "Failsafes": ("mdi6.shield-alert-outline", "flight_pages", "FailsafesPage"),
-    "ESC rate": ("mdi6.fan", "flight_pages", "EscRatePage"),
-    "UART": ("mdi6.serial-port", "link_pages", "UartPage"),
-    "Signing": ("mdi6.key-outline", "link_pages", "SigningPage"),
-    "Avoidance": ("mdi6.radar", "avoidance_page", "AvoidancePage"),
-    "Fire node": ("mdi6.fire", "fire_page", "FirePage"),
-    "Training": ("mdi6.brain", "training_page", "TrainingPage"),
+    "Preflight": ("clipboard-check-outline", "preflight_panel", "PreflightPanel"),
+    "Companion": ("chip", "link_pages", "CompanionPage"),
+    "Failsafes": ("shield-alert-outline", "flight_pages", "FailsafesPage"),
+    "ESC rate": ("fan", "flight_pages", "EscRatePage"),
+    "UART": ("serial-port", "link_pages", "UartPage"),
+    "Signing": ("key-outline", "link_pages", "SigningPage"),
+    "Avoidance": ("radar", "avoidance_page", "AvoidancePage"),
+    "Fire node": ("fire", "fire_page", "FirePage"),
+    "Training": ("brain", "training_page", "TrainingPage"),
 }
 
 
@@ -30,7 +30,7 @@ class SetupScreen(QWidget):
         self.index = QListWidget()
         self.index.setFixedWidth(160)
         for title, (icon_name, _, _) in _PAGES.items():
-            item = QListWidgetItem(icon(icon_name).pixmap(QSize(40, 40)), title)
+            item = QListWidgetItem(icon(icon_name), title)
             item.setSizeHint(QSize(0, 36))
             self.index.addItem(item)
         self.index.currentTextChanged.connect(self.open_page)

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFrame, QLineEdit, QToolButton, QVBoxLayout
 
 from app.maps.positions import parse_position
 from onboard.errors import EmberwingError
-from ui import theme
+from ui.icons import icon
 from ui.widgets.map.source_menu import SourceMenu
 from ui.widgets.map.surface import MapSurface
 
@@ -28,21 +28,21 @@ class MapControls(QFrame):
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(1, 1, 1, 1)
         self._column.setSpacing(0)
-        self.add_button("mdi6.plus", "Zoom in", lambda: surface.zoom_by(1))
-        self.add_button("mdi6.minus", "Zoom out", lambda: surface.zoom_by(-1))
-        self.fit_button = self.add_button("mdi6.fit-to-screen-outline", "Show everything", self.fit_asked.emit)
-        self.follow_button = self.add_button("mdi6.crosshairs-gps", "Follow the aircraft")
+        self.add_button("plus", "Zoom in", lambda: surface.zoom_by(1))
+        self.add_button("minus", "Zoom out", lambda: surface.zoom_by(-1))
+        self.fit_button = self.add_button("fit-to-screen-outline", "Show everything", self.fit_asked.emit)
+        self.follow_button = self.add_button("crosshairs-gps", "Follow the aircraft")
         self.follow_button.setCheckable(True)
-        self.go_button = self.add_button("mdi6.magnify", "Go to a position", self._toggle_box)
+        self.go_button = self.add_button("magnify", "Go to a position", self._toggle_box)
         self.source_menu = SourceMenu(surface)
-        source_button = self.add_button("mdi6.layers-outline", "Choose the map")
+        source_button = self.add_button("layers-outline", "Choose the map")
         source_button.setMenu(self.source_menu)
         source_button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.position_box = QLineEdit(surface, placeholderText=_HINT)
         self.position_box.hide()
         self.position_box.returnPressed.connect(self._go)
 
-    def add_button(self, icon: str, tip: str, action: Callable[[], object] | None = None) -> QToolButton:
+    def add_button(self, icon_name: str, tip: str, action: Callable[[], object] | None = None) -> QToolButton:
         button = QToolButton(self)
         button.setToolTip(tip)
         button.setAccessibleName(tip)
@@ -51,8 +51,7 @@ class MapControls(QFrame):
         button.setCursor(Qt.CursorShape.ArrowCursor)
         if action is not None:
             button.clicked.connect(lambda: action())
-        # As a picture: the map repaints these with every frame, and an icon font is drawn in Python.
-        button.setIcon(theme.icon(icon).pixmap(QSize(36, 36)))
+        button.setIcon(icon(icon_name))
         button.setIconSize(QSize(18, 18))
         self._column.addWidget(button)
         return button
