@@ -29,7 +29,7 @@ class Batches:
         self._random = np.random.default_rng(seed)
         self._order: list[int] = []
         self._cache: dict[int, Picture] = {}
-        self._cached_bytes = 0
+        self._cache_room_bytes = CACHE_BYTES
         self._zooms = [min(input_size[0] / sample.width, input_size[1] / sample.height) for sample in samples]
         ids = {label: index for index, label in enumerate(classes)}
         self._boxes = [
@@ -42,6 +42,11 @@ class Batches:
         wanted = whole if style == "light" else np.minimum(whole, np.maximum(2.5 * large_object, 256))
         self.width, self.height = (max(64, int(np.ceil(side / 32 - 0.01)) * 32) for side in wanted)
         self.canvases_per_epoch = len(samples) * float(whole.prod()) / (self.width * self.height)
+
+    def become_one_of(self, copies: int, seed: int) -> None:
+        """For a copy in a process of its own: other batches than the rest, and a share of the cache."""
+        self._random, self._order = np.random.default_rng(seed), []
+        self._cache_room_bytes //= copies
 
     def next(self, count: int, settling: bool = False) -> tuple[Picture, NDArray[np.float32]]:
         """Pictures as count×height×width×BGR, and boxes as (class, x, y, width, height), padded with zeros.
@@ -71,9 +76,9 @@ class Batches:
         zoom = min(1.0, self._zooms[index] * _LARGEST_ZOOM)
         size = max(1, round(sample.width * zoom)), max(1, round(sample.height * zoom))
         picture = np.asarray(cv2.resize(read_picture(sample.path, zoom), size), np.uint8)
-        if self._cached_bytes < CACHE_BYTES:
+        if self._cache_room_bytes > 0:
             self._cache[index] = picture
-            self._cached_bytes += picture.nbytes
+            self._cache_room_bytes -= picture.nbytes
         return picture
 
     def _paint(self, canvas: Picture, tile: tuple[int, int, int, int], gentle: bool) -> NDArray[Any]:

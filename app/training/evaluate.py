@@ -13,8 +13,8 @@ from typing import Any
 from app.training import scoring
 from app.training.dataset import Dataset, Sample, read_dataset, summarise
 from app.training.likeness import inspect_pictures
+from app.training.plan import SEEN_KEY
 from app.training.progress import Progress, no_progress
-from app.training.train import SEEN_KEY
 from onboard.errors import EmberwingError
 from onboard.vision.detector import Detection, Detector
 

@@ -6,7 +6,7 @@ import io
 import os
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,14 @@ import torch
 from libreyolo.training.ema import ModelEMA
 
 from app.training.augment import Batches
+from app.training.feed import feed, painter_count
 from app.training.history import History
 from app.training.network import Yolox, from_onnx, to_onnx
 from app.training.optimiser import Optimiser
 from app.training.pages import write_curves
 from app.training.pictures import OUTPUT_MARK
+from app.training.plan import Plan, Scores
 from app.training.progress import Progress
-from app.training.train import Plan, Scores
 from onboard.errors import EmberwingError
 from onboard.files import write_atomically
 from onboard.vision.detector import read_model
@@ -60,13 +61,13 @@ class Run:
             self._best = Scores(**saved["best"]) if saved["best"] and settings.out.exists() else None
             warn(f"Resuming the interrupted run at {self._position.done:.0%}.")
 
-        torch.manual_seed(settings.seed)
         seed = settings.seed + 1000 * self._position.steps + rank
+        torch.manual_seed(seed)
         self._batches = Batches(plan.parts.train, plan.card.classes, settings.input_size, settings.augmentation, seed)
         if start is None:
             model = Yolox(settings.network or "nano", len(plan.card.classes))
         else:
-            model = from_onnx(start, plan.card.classes, self._next_batch(16)[0].cpu())
+            model = from_onnx(start, plan.card.classes, next(feed(self._batches, 16, False, torch.device("cpu")))[0])
         self._model = model.to(self._device, memory_format=torch.channels_last).train()
         self._average = ModelEMA(self._model, decay=0.99, updates=self._position.steps, tau=100)
         self._optimiser = Optimiser(self._model, FRESH_RATE if start is None else FINE_TUNING_RATE)
@@ -85,6 +86,7 @@ class Run:
         if torch.cuda.is_available():
             device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
             torch.cuda.set_device(device)
+            torch.backends.cudnn.benchmark = True
         if self._processes > 1:
             torch.distributed.init_process_group()
         return device
@@ -116,11 +118,6 @@ class Run:
         torch.save(state, content)
         write_atomically(self._plan.checkpoint, content.getvalue())
 
-    def _next_batch(self, count: int) -> tuple[Any, Any]:
-        pictures, targets = self._batches.next(count, settling=self._position.done >= SETTLE_FROM)
-        on_device = torch.from_numpy(pictures).to(self._device)
-        return on_device.permute(0, 3, 1, 2).float(), torch.from_numpy(targets).to(self._device)
-
     def finish(self) -> dict[str, Any] | None:
         if self._leads:
             self._settings.work_dir.mkdir(parents=True, exist_ok=True)
@@ -144,8 +141,8 @@ class Run:
         started_s = time.monotonic() - position.seconds
         checkpoint_s = curve_s = position.seconds
         losses: list[float] = []
-        while position.done < 1:
-            loss = self._loss_of(*self._next_batch(settings.batch))
+        for pictures, targets in self._until_done():
+            loss = self._loss_of(pictures, targets)
             self._optimiser.step(loss, position.done)
             self._average.update(self._model)
             losses.append(loss.item())
@@ -167,6 +164,13 @@ class Run:
                 write_curves(self._history, settings.work_dir / "curves.html")
             score = f", validation mAP50 {self._history.map50[-1][1]:.3f}" if self._history.map50 else ""
             self._progress(f"Epoch {position.epochs:.1f}, loss {self._history.loss[-1][1]:.2f}{score}", position.done)
+
+    def _until_done(self) -> Iterator[tuple[Any, Any]]:
+        painters = painter_count(self._device, self._processes)
+        for settling, until in ((False, SETTLE_FROM), (True, 1.0)):
+            batches = feed(self._batches, self._settings.batch, settling, self._device, painters)
+            while self._position.done < until:
+                yield next(batches)
 
     def _advance(self, seconds: float) -> None:
         position, settings = self._position, self._settings

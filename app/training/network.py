@@ -14,6 +14,7 @@ import torch
 from libreyolo.models.yolox.nn import YOLOPAFPN, BaseConv, YOLOXHead
 from onnx import numpy_helper
 
+from app.training.loss import yolox_loss
 from app.training.settings import NETWORKS
 from onboard.errors import EmberwingError
 from onboard.vision.coco import COCO_CLASSES
@@ -30,7 +31,6 @@ class Yolox(torch.nn.Module):  # type: ignore[misc]
         self.backbone = YOLOPAFPN(depth, width, depthwise=depthwise, act=activation)
         self.head = YOLOXHead(class_count, width, depthwise=depthwise, act=activation)
         self.head.initialize_biases(0.01)
-        self.head.use_l1 = True
 
     def head_maps(self, pictures: Any) -> list[Any]:
         """For each stride: box, objectness and class logits, in the order that YOLOX's own export computes them."""
@@ -51,19 +51,7 @@ class Yolox(torch.nn.Module):  # type: ignore[misc]
         with torch.autocast(pictures.device.type, torch.bfloat16, enabled=_has_bfloat16(pictures.device)):
             maps = self.head_maps(pictures)
         # Boxes are decoded in float32: bfloat16 cannot tell pixel 257 from 256.
-        tables, grids, strides, offsets = [], [], [], []
-        for level, (parts, stride) in enumerate(zip(maps, self.head.strides, strict=True)):
-            raw = torch.cat(parts, 1).float().contiguous()
-            offsets.append(raw[:, :4].flatten(2).transpose(1, 2))
-            table, grid = self.head.get_output_and_grid(raw.clone(), level, stride, raw.type())
-            tables.append(table)
-            grids.append(grid)
-            strides.append(torch.full_like(grid[..., 0], stride))
-        columns, rows = [grid[..., 0] for grid in grids], [grid[..., 1] for grid in grids]
-        losses = self.head.get_losses(
-            None, columns, rows, strides, targets, torch.cat(tables, 1), offsets, torch.float32
-        )
-        return losses["total_loss"]
+        return yolox_loss([torch.cat(parts, 1).float() for parts in maps], self.head.strides, targets)
 
 
 def _has_bfloat16(device: Any) -> bool:

@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import cv2
@@ -16,13 +19,14 @@ from onboard.files import write_atomically
 from onboard.geo import Pose
 from onboard.vision.levelling import LevelView
 
-VIEW_WIDTH_PX = 416
+VIEW_WIDTH_PX = 512
 CROP_WIDTH_PX = 192  # crops train twice as fast; they keep the full height, since range needs a tall box's foot
 PICTURES_PER_WORLD = 30
 # Courses and benchmarks use seeds below this, so the model has never seen their landscapes, light or paint.
 FIRST_WORLD_SEED = 2**33
 SMALLEST_BOX_PX = (2.0, 8.0)
 LEAST_VISIBLE = 0.3
+IN_LINE_SHARE = 0.4  # of obstacles stand before or behind another, which is what a detector finds hardest
 
 
 def write_dataset(
@@ -36,18 +40,26 @@ def write_dataset(
             (folder / part).mkdir(parents=True)
         write_atomically(folder / "classes.txt", "".join(f"{kind}\n" for kind in KINDS).encode())
         boxes = 0
-        for first in range(0, count, PICTURES_PER_WORLD):
-            rng = np.random.default_rng([seed, first])
-            renderer = Renderer(Course((0, 0), seed=FIRST_WORLD_SEED + int(rng.integers(2**40))))
-            for number in range(first, min(first + PICTURES_PER_WORLD, count)):
-                picture, lines = _labelled_picture(rng, renderer)
-                jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
-                (folder / "images" / f"{number:06}.jpg").write_bytes(jpeg.tobytes())
-                (folder / "labels" / f"{number:06}.txt").write_text("".join(lines), encoding="utf-8")
-                boxes += len(lines)
-                on_picture(number / count)
+        worlds = [range(count)[first : first + PICTURES_PER_WORLD] for first in range(0, count, PICTURES_PER_WORLD)]
+        with ProcessPoolExecutor(mp_context=get_context("spawn"), initializer=cv2.setNumThreads, initargs=(1,)) as pool:
+            for numbers, written in zip(worlds, pool.map(partial(_write_world, folder, seed), worlds), strict=True):
+                boxes += written
+                on_picture(numbers.stop / count)
     except OSError as error:
         raise EmberwingError(f"Cannot write to {folder}: {error.strerror}") from error
+    return boxes
+
+
+def _write_world(folder: Path, seed: int, numbers: range) -> int:
+    rng = np.random.default_rng([seed, numbers.start])
+    renderer = Renderer(Course((0, 0), seed=FIRST_WORLD_SEED + int(rng.integers(2**40))))
+    boxes = 0
+    for number in numbers:
+        picture, lines = _labelled_picture(rng, renderer)
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 95])[1]
+        (folder / "images" / f"{number:06}.jpg").write_bytes(jpeg.tobytes())
+        (folder / "labels" / f"{number:06}.txt").write_text("".join(lines), encoding="utf-8")
+        boxes += len(lines)
     return boxes
 
 
@@ -87,10 +99,15 @@ def _random_scene(rng: np.random.Generator) -> tuple[Pose, Course]:
 
     def place(distance_m: float) -> tuple[float, float]:
         bearing_rad = pose.yaw_rad + rng.uniform(-0.95, 0.95)
+        if obstacles and rng.random() < IN_LINE_SHARE:
+            other = obstacles[rng.integers(len(obstacles))]
+            north_m, east_m = other.north_m - pose.north_m, other.east_m - pose.east_m
+            spread_rad = other.radius_m / math.hypot(north_m, east_m) + 0.01
+            bearing_rad = math.atan2(east_m, north_m) + rng.normal(0, spread_rad)
         return pose.north_m + distance_m * math.cos(bearing_rad), pose.east_m + distance_m * math.sin(bearing_rad)
 
     obstacles: list[Obstacle] = []
-    near_m = 5 + 105 * rng.random(rng.integers(4, 19)) ** 1.3
+    near_m = 5 + 105 * rng.random(rng.integers(4, 23)) ** 1.3
     for distance_m in (*near_m, *rng.uniform(110, 350, rng.integers(0, 5))):
         new = random_obstacle(rng, *place(distance_m))
         gaps_m = [math.dist(new.position_at(0), old.position_at(0)) - old.radius_m for old in obstacles]

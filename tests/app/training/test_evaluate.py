@@ -10,7 +10,7 @@ from app.training.evaluate import evaluate
 from app.training.evaluation_page import write_evaluation
 from app.training.labels import Box, voc_xml
 from app.training.likeness import digest_of
-from app.training.train import SEEN_KEY
+from app.training.plan import SEEN_KEY
 from onboard.errors import EmberwingError
 from onboard.vision.detector import Detection
 from tests.app.training.drawn_sets import scene

@@ -77,3 +77,29 @@ def test_torchrun_shares_the_work_and_reports_once(tmp_path, monkeypatch):
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["device"].endswith("×2")
     assert Detector(model).classes == ("cone", "pole")
+
+
+def test_the_batched_loss_is_libreyolos():
+    from app.training.loss import yolox_loss
+    from app.training.network import Yolox
+
+    torch.manual_seed(0)
+    head = Yolox("pico", 3).head.train()
+    head.use_l1 = True
+    maps = [torch.randn(3, 8, 96 // stride, 128 // stride) * 0.5 for stride in head.strides]
+    targets = torch.zeros(3, 2, 5)
+    targets[0] = torch.tensor([[0, 41.0, 43, 14, 20], [2, 45, 42, 18, 30]])  # these two want the same cells
+    targets[1, 0] = torch.tensor([1, 125.0, 3, 6, 6])
+    decoded = [head.get_output_and_grid(level.clone(), i, head.strides[i], None) for i, level in enumerate(maps)]
+    tables, grids = zip(*decoded, strict=True)
+    expected = head.get_losses(
+        None,
+        [grid[..., 0] for grid in grids],
+        [grid[..., 1] for grid in grids],
+        [torch.full_like(grid[..., 0], stride) for grid, stride in zip(grids, head.strides, strict=True)],
+        targets,
+        torch.cat(tables, 1),
+        [level[:, :4].flatten(2).transpose(1, 2) for level in maps],
+        torch.float32,
+    )["total_loss"]
+    assert yolox_loss(maps, head.strides, targets).item() == pytest.approx(expected.item(), rel=1e-4)
