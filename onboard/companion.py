@@ -65,16 +65,12 @@ class Companion:
         self._airframe_reader = AirframeReader(self.pilot)
         self._orders = Orders(self.endpoint, self.telemetry, self.pilot, self._airframe_reader, self.downlink)
         self._reporter = Reporter(self.downlink, self.parameters, model)
-        self._has_model, self._calibrated, self._file_source, self._system = (
-            bool(model),
-            calibrated,
-            file_source,
-            system,
-        )
+        self._has_model, self._calibrated, self._file_source = bool(model), calibrated, file_source
+        self._system = system
         self._autopilots: set[int] = set()
         self._roll_call_ends_s = self._health_from_s = math.inf
         self._steer_due_s = self._beat_due_s = self._sync_due_s = -math.inf
-        self._frame_s, self._slack_s = -math.inf, 0.0
+        self._frame_s, self._has_steered = -math.inf, False
 
     def on_message(self, message: Message, now_s: float) -> None:
         endpoint = self.endpoint
@@ -92,25 +88,27 @@ class Companion:
         system, target = message.get_srcSystem(), self.endpoint.target
         return target is not None and system != target.system and system in self._autopilots
 
-    def see(self, observation: Observation, now_s: float) -> None:
-        """The next `step` steers by it."""
+    def see(self, observation: Observation, now_s: float) -> list[bytes]:
+        """The setpoint that this frame leads to. Write it at once, and then call `step`, which does what can wait."""
         self.pilot.see(observation, now_s)
         on_rate = now_s - self._frame_s < PERIOD_S + _FRAME_SLACK_S + 0.01
         self._frame_s = now_s
-        self._steer_due_s = -math.inf
-        self._slack_s = _FRAME_SLACK_S if on_rate else 0.0
+        return self._steer(now_s, _FRAME_SLACK_S if on_rate else 0.0)
+
+    def _steer(self, now_s: float, slack_s: float) -> list[bytes]:
+        self.endpoint.now_s, self._steer_due_s, self._has_steered = now_s, now_s + PERIOD_S + slack_s, True
+        setpoint, target = self.pilot.step(now_s), self.endpoint.target
+        if setpoint is None or target is None:
+            return []
+        return [self.endpoint.encode_ahead(_setpoint_message(setpoint, target, now_s), now_s)]
 
     def step(self, now_s: float) -> list[bytes]:
-        """The frames to write now, the setpoint first."""
-        frames = []
+        """The frames to write now. Among them is a setpoint, if no frame has brought one in time."""
         self.endpoint.now_s = now_s
-        if now_s >= self._steer_due_s - 1e-6:
-            self._steer_due_s, self._slack_s = now_s + PERIOD_S + self._slack_s, 0.0
-            setpoint = self.pilot.step(now_s)
-            if setpoint and self.endpoint.target:
-                frames.append(
-                    self.endpoint.encode_ahead(_setpoint_message(setpoint, self.endpoint.target, now_s), now_s)
-                )
+        frames = self._steer(now_s, 0.0) if now_s >= self._steer_due_s - 1e-6 else []
+        if self._has_steered:
+            self._has_steered = False
+            self.pilot.think_ahead(now_s + PERIOD_S)
             # A camera that has yet to give its first picture is not lost.
             self._health_from_s = min(
                 self._health_from_s, self._frame_s if self._frame_s > 0 else now_s + _FIRST_FRAME_S

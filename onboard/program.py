@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import logging
 import threading
 import time
@@ -36,6 +37,7 @@ from onboard.vision.sighting import Sighting
 _LINK_TICK_S = 0.02
 _SILENCE_EXPLAINED_S = 4.0
 _HUNG_S = 10.0
+_FULL_COLLECTION_EVERY = 200
 _UNCROWDED_BOXES = 6
 _DISTANT_M = 120.0
 
@@ -99,8 +101,9 @@ class Program:
             )
 
     def run(self, stopping: threading.Event) -> None:
-        # What start-up made is never garbage, and scanning it would pause both loops.
+        # What start-up made is never garbage. The rest is collected between frames, where it delays no setpoint.
         gc.freeze()
+        gc.disable()
         looking = threading.Thread(target=self._keep_looking, args=(stopping,), name="lookout", daemon=True)
         looking.start()
         supervisor = Supervisor()
@@ -115,6 +118,7 @@ class Program:
         finally:
             stopping.set()
             looking.join(timeout=2.0)
+            gc.enable()
 
     def serve_link(self) -> float:
         """Returns when it is next due."""
@@ -138,14 +142,14 @@ class Program:
         observation = self._lookout.observe(frame, now)
         with self._lock:
             now_s = self._hear()
-            companion.see(observation, now_s)
+            self._port.write(b"".join(companion.see(observation, now_s)))
             self._port.write(b"".join(companion.step(now_s)))
             decision, autopilot_s = companion.pilot.decision, telemetry.clock.to_autopilot(frame.captured_s)
         if self._video:
             self._video.send(frame.image, frame.captured_s, _boxes(observation.sightings), autopilot_s, decision)
 
     def _keep_looking(self, stopping: threading.Event) -> None:
-        due_s = time.monotonic()
+        due_s, turns = time.monotonic(), itertools.count()
         while not stopping.wait(max(due_s - time.monotonic(), 0.0)):
             frame = self._camera.read(0.2)
             self._looked_s = time.monotonic()
@@ -153,6 +157,7 @@ class Program:
                 # A faster camera has frames skipped; one on rate is never held up by its own jitter.
                 due_s = max(due_s + PERIOD_S, self._looked_s - PERIOD_S)
                 self.look(frame)
+            gc.collect(0 if next(turns) % _FULL_COLLECTION_EVERY else 2)
 
     def _hear(self) -> float:
         data, now_s = self._port.read(), time.monotonic()

@@ -7,8 +7,9 @@ import math
 
 import numpy as np
 
+from onboard.guidance.danger import FENCE_KEEP_OUT_M, KEEP_OUT_M
 from onboard.guidance.motion import Floats, Points
-from onboard.guidance.planner import FENCE_KEEP_OUT_M, KEEP_OUT_M, Surroundings
+from onboard.guidance.planner import Surroundings
 
 CORRIDOR_M = 60.0  # how far from its leg the aircraft may stray
 _CELL_M = 1.5

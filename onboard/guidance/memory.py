@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Sequence
 
 import numpy as np
@@ -53,9 +53,11 @@ class ObstacleMemory:
     def __init__(self) -> None:
         self.obstacles: list[Obstacle] = []
         self._ids = itertools.count(1)
+        self._unseen: list[Obstacle] = []
+        self._sighted: list[Obstacle] = []
 
-    def add(self, sightings: Sequence[Sighting], view: View, captured_s: float, sight_range_m: float) -> None:
-        """Takes in one frame's confirmed sightings."""
+    def add(self, sightings: Sequence[Sighting], view: View, captured_s: float, sight_range_m: float) -> list[Obstacle]:
+        """Takes in one frame's confirmed sightings, and returns their obstacles. `prune` follows when there is time."""
         unseen = {obstacle.id: obstacle for obstacle in self.obstacles}
         by_track = {obstacle.track_id: obstacle for obstacle in self.obstacles}
         tracked = {sighting.track_id for sighting in sightings}
@@ -77,12 +79,16 @@ class ObstacleMemory:
                 fresh.id, fresh.evidence = known.id, min(known.evidence + 1, _MOST_EVIDENCE)
             sighted.append(fresh)
             seen.append(fresh if known is None else _best_of(fresh, known))
-        _doubt(list(unseen.values()), sighted, view, captured_s, sight_range_m)
-        kept = [each for each in unseen.values() if each.evidence > 0] + seen
-        kept.sort(key=lambda each: abs(each.position_m - view.position_m))
-        self.obstacles = [
-            each for each in kept[:OBSTACLE_LIMIT] if abs(each.position_m - view.position_m) < _KEPT_WITHIN_M
-        ]
+        self._unseen, self._sighted = list(unseen.values()), sighted
+        self.obstacles = self._unseen + seen
+        return seen
+
+    def prune(self, view: View, captured_s: float, sight_range_m: float) -> None:
+        """Drops what that frame finally disproved and what is far behind, and puts the nearest first."""
+        _doubt(self._unseen, self._sighted, view, captured_s, sight_range_m)
+        ranges_m = ((abs(each.position_m - view.position_m), each) for each in self.obstacles if each.evidence > 0)
+        nearest = sorted(ranges_m, key=lambda pair: pair[0])[:OBSTACLE_LIMIT]
+        self.obstacles = [each for range_m, each in nearest if range_m < _KEPT_WITHIN_M]
 
 
 def _place(sighting: Sighting, view: View, captured_s: float, sight_range_m: float) -> Obstacle | None:
@@ -144,9 +150,11 @@ def _best_of(fresh: Obstacle, old: Obstacle) -> Obstacle:
     if fresh.range_sigma_m <= sigma_m:
         # Part of it may be hidden or outside the picture now, so a size that was well measured shrinks only slowly.
         kept_m = old.radius_m * _SHRINK_PER_FRAME if sigma_m < _WELL_MEASURED_M else 0.0
-        return replace(fresh, radius_m=max(fresh.radius_m, kept_m))
-    renewed = {"track_id": fresh.track_id, "score": fresh.score, "seen_s": fresh.seen_s, "evidence": fresh.evidence}
-    return replace(old, range_sigma_m=sigma_m, top_m=max(old.top_m, fresh.top_m), **renewed)  # type: ignore[arg-type]
+        fresh.radius_m = max(fresh.radius_m, kept_m)
+        return fresh
+    old.track_id, old.score, old.seen_s, old.evidence = fresh.track_id, fresh.score, fresh.seen_s, fresh.evidence
+    old.range_sigma_m, old.top_m = sigma_m, max(old.top_m, fresh.top_m)
+    return old
 
 
 def _doubt(unseen: Sequence[Obstacle], seen: Sequence[Obstacle], view: View, now_s: float, range_m: float) -> None:

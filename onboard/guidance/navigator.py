@@ -5,13 +5,16 @@ from __future__ import annotations
 import cmath
 import math
 from dataclasses import dataclass, replace
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
 from onboard.geo import wrap_rad
+from onboard.guidance.danger import KEEP_OUT_M
 from onboard.guidance.detour import find_detour, is_clear
+from onboard.guidance.memory import Obstacle
 from onboard.guidance.motion import Motion, clamp
-from onboard.guidance.planner import KEEP_OUT_M, Surroundings, choose_velocity, reaches
+from onboard.guidance.planner import Options, Surroundings, reaches
 
 ARRIVAL_M = 2.0
 BLIND_DESCENT_MPS = 1.0
@@ -33,11 +36,15 @@ _SCAN_RAD_PER_S = 0.5
 _TURN_RAD_PER_S = 1.3  # any faster blurs the picture
 
 
-@dataclass(frozen=True)
-class Setpoint:
+class Setpoint(NamedTuple):
     velocity_mps: complex = 0j
     climb_mps: float = 0.0
     yaw_rad: float | None = None  # None: keep the heading
+
+
+# The last part of a decision, which waits for the obstacles in the next frame.
+Steering = Callable[[Sequence[Obstacle]], Setpoint]
+_LevelSteering = Callable[[Sequence[Obstacle]], "tuple[complex, float]"]
 
 
 @dataclass(frozen=True)
@@ -97,9 +104,9 @@ class Navigator:
         settled = leg.end_speed_mps > 0 or abs(motion.velocity_mps) < 1.0
         return near and settled and abs(leg.height_m - motion.height_m) < 1.0 + 0.1 * leg.end_speed_mps
 
-    def steer(self, around: Surroundings, leg: Leg) -> Setpoint:
+    def prepare(self, around: Surroundings, leg: Leg) -> Steering:
         now_s, motion = around.now_s, around.motion
-        elapsed_s = now_s - self._last_s
+        elapsed_s = max(now_s - self._last_s, 0.0)
         if elapsed_s > 0.5:
             elapsed_s, self._last_mps, self._yaw_rad = 0.05, motion.velocity_mps, motion.yaw_rad
             self._headway = _Headway()
@@ -108,20 +115,25 @@ class Navigator:
         around = replace(around, obstacles=[each for each in around.obstacles if reaches(each, lowest_m)])
 
         self._review_detour(around, leg)
-        if self.blocked:
-            # Looking around clears what is remembered wrongly or has since moved on.
-            velocity_mps = choose_velocity(around, motion.yaw_rad, 0.0, 0.0, self._last_mps).velocity_mps
-            turning = abs(motion.velocity_mps) < 1.0
-            yaw_rad, climb_mps = wrap_rad(self._yaw_rad + turning * _SCAN_RAD_PER_S * elapsed_s), 0.0
-        else:
-            velocity_mps, yaw_rad = self._level(around, leg, elapsed_s)
-            turn_rad = _TURN_RAD_PER_S * elapsed_s
-            yaw_rad = wrap_rad(self._yaw_rad + clamp(wrap_rad(yaw_rad - self._yaw_rad), -turn_rad, turn_rad))
-            climb_mps = self._climb_mps(everything, leg)
-        self._last_mps, self._yaw_rad, self._last_s = velocity_mps, yaw_rad, now_s
-        return Setpoint(velocity_mps, climb_mps, yaw_rad)
+        level = self._look_around(around, elapsed_s) if self.blocked else self._level(around, leg, elapsed_s)
+        climb_mps = 0.0 if self.blocked else self._climb_mps(everything, leg)
+        turn_rad = _TURN_RAD_PER_S * elapsed_s
 
-    def _level(self, around: Surroundings, leg: Leg, elapsed_s: float) -> tuple[complex, float]:
+        def steer(sighted: Sequence[Obstacle]) -> Setpoint:
+            velocity_mps, yaw_rad = level([each for each in sighted if reaches(each, lowest_m)])
+            yaw_rad = wrap_rad(self._yaw_rad + clamp(wrap_rad(yaw_rad - self._yaw_rad), -turn_rad, turn_rad))
+            self._last_mps, self._yaw_rad, self._last_s = velocity_mps, yaw_rad, now_s
+            return Setpoint(velocity_mps, climb_mps, yaw_rad)
+
+        return steer
+
+    def _look_around(self, around: Surroundings, elapsed_s: float) -> _LevelSteering:
+        """This clears what is remembered wrongly or has since moved on."""
+        options = Options(around, around.motion.yaw_rad, 0.0, 0.0, self._last_mps)
+        yaw_rad = self._yaw_rad + (abs(around.motion.velocity_mps) < 1.0) * _SCAN_RAD_PER_S * elapsed_s
+        return lambda sighted: (options.choose(sighted).velocity_mps, yaw_rad)
+
+    def _level(self, around: Surroundings, leg: Leg, elapsed_s: float) -> _LevelSteering:
         motion, agility = around.motion, around.agility
         moving_mps = abs(motion.velocity_mps)
         left_m = abs(leg.end_m - motion.position_m)
@@ -144,24 +156,28 @@ class Navigator:
 
         if left_m < ARRIVAL_M and not leg.end_speed_mps:
             # Holding a spot takes small moves in every direction; turning to face each would never end.
-            dodge = choose_velocity(around, bearing_rad, 0.0, left_m, self._last_mps).velocity_mps
-            return dodge or cmath.rect(min(speed_mps, 0.5 * left_m, 0.7), bearing_rad), self._yaw_rad
+            dodges = Options(around, bearing_rad, 0.0, left_m, self._last_mps)
+            creep_mps = cmath.rect(min(speed_mps, 0.5 * left_m, 0.7), bearing_rad)
+            return lambda sighted: (dodges.choose(sighted).velocity_mps or creep_mps, self._yaw_rad)
         if abs(wrap_rad(bearing_rad - motion.yaw_rad)) > _TURN_FIRST_RAD and moving_mps < 3.0:
             speed_mps = 0.0
-        choice = choose_velocity(around, bearing_rad, speed_mps, reach_m, self._last_mps)
-        self._stalled_s = self._stalled_s + elapsed_s if choice.progress < 0.45 else 0.0
-
-        velocity_mps = choice.velocity_mps
+        options = Options(around, bearing_rad, speed_mps, reach_m, self._last_mps)
         ramp_mps = max(abs(self._last_mps), moving_mps) + _SPEED_UP_MPS2 * elapsed_s
-        if speed_mps and abs(velocity_mps) > ramp_mps:
-            velocity_mps *= ramp_mps / abs(velocity_mps)
-        yaw_rad = cmath.phase(velocity_mps) if speed_mps and abs(velocity_mps) > 0.3 else bearing_rad
-        # Look between where it is going and where it wants to go, which keeps both in the picture.
-        yaw_rad += clamp(wrap_rad(bearing_rad - yaw_rad) / 2, -_LOOK_ASIDE_RAD, _LOOK_ASIDE_RAD)
-        if moving_mps > 3.0:
-            track_rad = cmath.phase(motion.velocity_mps)
-            yaw_rad = track_rad + clamp(wrap_rad(yaw_rad - track_rad), -_LOOK_ASIDE_RAD, _LOOK_ASIDE_RAD)
-        return velocity_mps, wrap_rad(yaw_rad)
+
+        def steer(sighted: Sequence[Obstacle]) -> tuple[complex, float]:
+            velocity_mps, progress = options.choose(sighted)
+            self._stalled_s = self._stalled_s + elapsed_s if progress < 0.45 else 0.0
+            if speed_mps and abs(velocity_mps) > ramp_mps:
+                velocity_mps *= ramp_mps / abs(velocity_mps)
+            yaw_rad = cmath.phase(velocity_mps) if speed_mps and abs(velocity_mps) > 0.3 else bearing_rad
+            # Look between where it is going and where it wants to go, which keeps both in the picture.
+            yaw_rad += clamp(wrap_rad(bearing_rad - yaw_rad) / 2, -_LOOK_ASIDE_RAD, _LOOK_ASIDE_RAD)
+            if moving_mps > 3.0:
+                track_rad = cmath.phase(motion.velocity_mps)
+                yaw_rad = track_rad + clamp(wrap_rad(yaw_rad - track_rad), -_LOOK_ASIDE_RAD, _LOOK_ASIDE_RAD)
+            return velocity_mps, yaw_rad
+
+        return steer
 
     def _climb_mps(self, around: Surroundings, leg: Leg) -> float:
         motion = around.motion

@@ -5,16 +5,15 @@ from __future__ import annotations
 import cmath
 import math
 from dataclasses import replace
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from onboard.errors import EmberwingError
 from onboard.guidance.airframe import Airframe
 from onboard.guidance.fence import Fence
 from onboard.guidance.flight import Flight
-from onboard.guidance.memory import ObstacleMemory
-from onboard.guidance.motion import Motion
-from onboard.guidance.navigator import Leg, Navigator, Setpoint
-from onboard.guidance.planner import Surroundings, brake, choose_velocity, reaches
+from onboard.guidance.memory import Obstacle, ObstacleMemory
+from onboard.guidance.navigator import Leg, Navigator, Setpoint, Steering
+from onboard.guidance.planner import Options, Surroundings, brake, reaches
 from onboard.guidance.route import LiftOff, Step, Touchdown, Wait
 from onboard.guidance.settings import GuidanceSettings
 from onboard.guidance.sight import Sight
@@ -31,6 +30,8 @@ _RECOVERY_S = 1.0  # of sound input, before flying on after a fault
 _AIRBORNE_M = 2.0
 _LIFT_OFF_S = 15.0
 _STEPS_PER_TICK = 10
+_LONGEST_STEP_S = 0.25  # a pause does not count as waiting
+_PLAN_KEEPS_S = 0.025  # past the moment that it was made for
 
 _FAULTS = {
     CameraStatus.LOST: Reason.CAMERA_LOST,
@@ -63,7 +64,10 @@ class Pilot:
         self._outcome: tuple[GuidanceState, Reason] | None = None  # how the last command ended
         self._fault, self._fault_s = Reason.NONE, -math.inf
         self._lifting_s: float | None = None
-        self._stepped_s = 0.0
+        self._planned_s = 0.0
+        self._plan: Steering | None = None
+        self._sighted: Sequence[Obstacle] = ()
+        self._undigested: Observation | None = None
         self._was_armed = False
 
     @property
@@ -79,13 +83,20 @@ class Pilot:
         return f"{line}; {self.reason.text}" if self.reason else line
 
     def see(self, observation: Observation, now_s: float) -> None:
+        self._digest()
         self.watchdog.end_frame(observation, now_s)
-        view, range_m = observation.view, self.settings.sight_range_m
-        if observation.is_sound and view is not None:
-            ignored = self.settings.ignored_classes
+        if observation.is_sound and observation.view is not None:
+            ignored, range_m = self.settings.ignored_classes, self.settings.sight_range_m
             sightings = [each for each in observation.sightings if each.confirmed and each.label not in ignored]
-            self.memory.add(sightings, view, observation.captured_s, range_m)
-            self._sight.add(view, observation.captured_s, range_m)
+            self._sighted = self.memory.add(sightings, observation.view, observation.captured_s, range_m)
+            self._undigested = observation
+
+    def _digest(self) -> None:
+        """What a frame shows to be clear can only make guidance bolder, so it waits until the setpoint has gone."""
+        observation, self._undigested = self._undigested, None
+        if observation and observation.view:
+            self.memory.prune(observation.view, observation.captured_s, self.settings.sight_range_m)
+            self._sight.add(observation.view, observation.captured_s, self.settings.sight_range_m)
 
     def objection(self, now_s: float) -> Reason:
         """Why it could not fly now."""
@@ -109,30 +120,49 @@ class Pilot:
             # ArduCopter, too, reads its limits only as the mode begins.
             self._agility = self.airframe.agility
         self.flight, self.fence, self.in_command, self._outcome = flight, fence, True, None
-        self._lifting_s, self._fault_s = None, -math.inf
+        self._lifting_s, self._plan, self._fault_s = None, None, -math.inf
         self._navigator.begin_leg()
 
     def step(self, now_s: float) -> Setpoint | None:
         """The setpoint to send, if any."""
-        elapsed_s, self._stepped_s = min(now_s - self._stepped_s, 1.0), now_s
-        motion = self._telemetry.motion_at(now_s)
-        around = None if motion is None else self._surroundings(motion, now_s)
+        plan, sighted, self._plan, self._sighted = self._plan, self._sighted, None, ()
         objection = self.objection(now_s)
         if objection is not Reason.NONE:
             self._fault, self._fault_s = objection, now_s
         self._review_command()
         if not self.in_command:
-            return self._stand_by(around, objection)
-        if around is None or now_s - self._fault_s < _RECOVERY_S:
-            self.state, self.reason = GuidanceState.BRAKING, self._fault
-            self._lifting_s = None
-            self.intent = Setpoint() if around is None else Setpoint(brake(_level(around), self.intent.velocity_mps))
-            return self.intent
-        setpoint = self._fly(around, elapsed_s)
+            return self._stand_by(objection)
+        if now_s - self._fault_s < _RECOVERY_S:
+            return self._brake(now_s)
+        if plan is None or now_s > self._planned_s + _PLAN_KEEPS_S:
+            plan = self._fly(now_s)
+        setpoint = plan(sighted) if plan else None
         self.intent = setpoint or Setpoint()
         return setpoint
 
-    def _surroundings(self, motion: Motion, now_s: float) -> Surroundings:
+    def think_ahead(self, next_step_s: float) -> None:
+        """After a `step`: does all of the next one that needs no new frame."""
+        self._digest()
+        if self.in_command:
+            self._plan = self._fly(next_step_s) if next_step_s - self._fault_s >= _RECOVERY_S else None
+            return
+        self.intent = Setpoint()
+        around = self._surroundings(next_step_s)
+        if around is not None and abs(wanted_mps := around.motion.velocity_mps) > 0.5:
+            options = Options(_level(around), cmath.phase(wanted_mps), abs(wanted_mps), math.inf, wanted_mps)
+            self.intent = Setpoint(options.choose().velocity_mps)
+
+    def _brake(self, now_s: float) -> Setpoint:
+        self.state, self.reason, self._lifting_s = GuidanceState.BRAKING, self._fault, None
+        around = self._surroundings(now_s)
+        self.intent = Setpoint(brake(_level(around), self.intent.velocity_mps) if around else 0j)
+        return self.intent
+
+    def _surroundings(self, now_s: float) -> Surroundings | None:
+        self._digest()
+        motion = self._telemetry.motion_at(now_s)
+        if motion is None:
+            return None
         agility = self._agility if self.in_command else self.airframe.agility
         obstacles = [each for each in self.memory.obstacles if each.label not in self.settings.ignored_classes]
         return Surroundings(now_s, motion, obstacles, self._sight, self.fence, agility)
@@ -178,12 +208,7 @@ class Pilot:
             self._job.cancel()
         self._job = None
 
-    def _stand_by(self, around: Surroundings | None, objection: Reason) -> Setpoint | None:
-        self.intent = Setpoint()
-        if around is not None and abs(around.motion.velocity_mps) > 0.5:
-            wanted_mps = around.motion.velocity_mps
-            choice = choose_velocity(_level(around), cmath.phase(wanted_mps), abs(wanted_mps), math.inf, wanted_mps)
-            self.intent = Setpoint(choice.velocity_mps)
+    def _stand_by(self, objection: Reason) -> Setpoint | None:
         if not self.settings.steering:
             self.state, self.reason = GuidanceState.WATCHING, objection
         elif self.preparing:
@@ -193,15 +218,17 @@ class Pilot:
         # PX4 enters OFFBOARD only while setpoints already flow.
         return Setpoint() if self.preparing and self._endpoint.autopilot.is_px4 else None
 
-    def _fly(self, around: Surroundings, elapsed_s: float) -> Setpoint | None:
-        flight, motion = self.flight, around.motion
-        assert flight is not None
+    def _fly(self, at_s: float) -> Steering | None:
+        flight, around = self.flight, self._surroundings(at_s)
+        if flight is None or around is None:
+            return None
+        elapsed_s, self._planned_s = min(at_s - self._planned_s, _LONGEST_STEP_S), at_s
         self.reason = Reason.NONE
         for _ in range(_STEPS_PER_TICK):
             step = flight.step
             if step is None or not self._is_done(step, flight, around):
                 break
-            flight.advance(motion)
+            flight.advance(around.motion)
             self._navigator.begin_leg()
         step = flight.step
         action = step.action if step else None
@@ -212,17 +239,17 @@ class Pilot:
             self.state = GuidanceState.LANDING
             if self._job is None:
                 self._run(lambda channel: set_mode(channel, channel.autopilot.land_mode))
-            return Setpoint()
+            return lambda _: Setpoint()
         if step and isinstance(action, Leg):
             self.state = GuidanceState.RETURNING if step.homeward else GuidanceState.FLYING
-            setpoint = self._navigator.steer(around, self._capped(action, flight))
+            plan = self._navigator.prepare(around, self._capped(action, flight))
         else:
             self.state = GuidanceState.HOLDING if step else GuidanceState.FINISHED
             flight.waited_s += elapsed_s
-            setpoint = self._navigator.steer(around, self._capped(flight.spot, None))
+            plan = self._navigator.prepare(around, self._capped(flight.spot, None))
         if self._navigator.blocked:
             self.state, self.reason = GuidanceState.BLOCKED, Reason.NO_WAY_THROUGH
-        return setpoint
+        return plan
 
     def _capped(self, leg: Leg, flight: Flight | None) -> Leg:
         cap_mps = self.settings.speed_cap_mps
@@ -251,7 +278,7 @@ class Pilot:
             self._endpoint.run(action.name, lambda channel: self._pass_on(channel, step.item, action))
         return not isinstance(action, Touchdown)
 
-    def _lift_off(self, action: LiftOff, now_s: float) -> Setpoint | None:
+    def _lift_off(self, action: LiftOff, now_s: float) -> Steering | None:
         if self._lifting_s is None:
             self._lifting_s = now_s
             if self._telemetry.landed and not self._endpoint.autopilot.is_px4:
@@ -264,7 +291,7 @@ class Pilot:
             self._hand_back((GuidanceState.YIELDED, Reason.COMMAND_FAILED))
             return None
         # A setpoint would end ArduCopter's own take-off. PX4 takes off on one.
-        return None if self._job else Setpoint(climb_mps=1.0)
+        return None if self._job else lambda _: Setpoint(climb_mps=1.0)
 
     def _pass_on(self, channel: Channel, number: int, item: MissionItem) -> Procedure[None]:
         # Sent once: a repeat could take a second picture.

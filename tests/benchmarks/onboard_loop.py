@@ -60,23 +60,22 @@ def measure(model, clip, flights):
     Network.run = remembering_run
     lookout.warm_up(Frame(next(source), 0.0, 0))
     gc.freeze()
+    gc.disable()  # as in the program, which collects between frames
     for seed in range(flights):
         flight = VirtualFlight(random_course(seed), seed).start()
         flight.fly(lambda flight=flight: flight.position_m.real > 70)
         companion = flight.jetson.companion
-        see, step = companion.see, companion.step
 
-        def timed_see(observation, now_s, companion=companion, see=see, step=step, flight=flight):
+        def timed_see(observation, now_s, companion=companion, see=companion.see):
             telemetry = companion.telemetry
             now = Circumstances(telemetry.pose_at(now_s), telemetry.frame, companion.pilot.settings)
             vision_s = timed(lookout.observe, Frame(next(source), now_s, len(rows)), now)
             began_s = time.perf_counter()
-            see(observation, now_s)
-            frames = step(now_s)
+            frames = see(observation, now_s)
             guidance_s = time.perf_counter() - began_s
-            for frame in frames:
-                flight.rig.uart.up.send(frame, now_s)
             rows.append((timed(run, *last_run[0]), last_run[1], vision_s, guidance_s, vision_s + guidance_s))
+            gc.collect(0)
+            return frames
 
         companion.see = timed_see
         flight.fly(lambda flight=flight: flight.position_m.real > 450)
@@ -114,7 +113,7 @@ def main():
     times_ms = measure(options.model, options.clip, options.flights)
     names = ("inference again", "inference in loop", "vision", "guidance", "frame to setpoint")
     for name, column in zip(names, times_ms.T, strict=True):
-        print(f"{name:18} median {np.median(column):5.1f} ms   p99 {np.percentile(column, 99):5.1f} ms")
+        print(f"{name:18} median {np.median(column):5.2f} ms   p99 {np.percentile(column, 99):5.2f} ms")
     again_ms, in_loop_ms, *_, whole_ms = np.percentile(times_ms, 99, axis=0)
     print(f"p99 ratio over {len(times_ms)} frames: {whole_ms / in_loop_ms:.2f} to the inference within them,")
     print(f"{whole_ms / again_ms:.2f} to the same inference run again at once, with warm caches")

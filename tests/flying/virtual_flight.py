@@ -57,8 +57,9 @@ class VirtualJetson:
             self._index += self.fault != "frozen"
             image = _PICTURES[self._index % 2] * (self.fault != "black")
             self._captures.append((Frame(image, now_s, self._index), self.rig.pose, self.course_s))
+        frames = []
         if self._result and now_s >= self._result[0] and self.fault != "hung":
-            self.companion.see(self._result[1], now_s)
+            frames = self.companion.see(self._result[1], now_s)
             self._result = None
         delay_s = 1.0 if self.fault == "late" else 0.0
         arrived = None
@@ -73,7 +74,7 @@ class VirtualJetson:
             # Looking at the course from the ground would take half of a test's time.
             observation = self._lookout.observe(frame, now) if telemetry.armed else Observation(frame.captured_s)
             self._result = now_s + self.latency_s, observation
-        frames = self.companion.step(now_s)
+        frames += self.companion.step(now_s)
         self.sent += [(now_s, frame) for frame in frames]
         return frames
 

@@ -9,7 +9,7 @@ from onboard.geo import Pose
 from onboard.guidance.fence import Circle, Fence, Polygon
 from onboard.guidance.memory import ObstacleMemory
 from onboard.guidance.motion import Agility, Motion, distance_to_segments_m
-from onboard.guidance.planner import Surroundings, brake, choose_velocity
+from onboard.guidance.planner import Options, Surroundings, brake
 from onboard.guidance.sight import Sight, View
 from onboard.vision.lens import Lens
 from onboard.vision.sighting import Sighting
@@ -28,9 +28,14 @@ def sighting(track_id, range_m, bearing_rad, radius_m=1.0):
     return Sighting(track_id, "mast", 0.9, (0, 0, 1, 1), True, range_m, range_m * 0.05, bearing_rad, radius_m=radius_m)
 
 
+def look(memory, sightings, seen_from, at_s):
+    memory.add(sightings, seen_from, at_s, 50)
+    memory.prune(seen_from, at_s, 50)
+
+
 def surroundings(velocity_mps, sightings, yaw_rad):
     memory, sight = ObstacleMemory(), Sight()
-    memory.add(sightings, view(yaw_rad), 0.0, 50)
+    look(memory, sightings, view(yaw_rad), 0.0)
     sight.add(view(yaw_rad), 0.0, 50)
     return Surroundings(0.0, Motion(0j, velocity_mps, 0j, 10, yaw_rad), memory.obstacles, sight, Fence(), AGILE)
 
@@ -73,15 +78,24 @@ def test_the_stopping_distance_covers_a_rolled_out_stop(speed_mps, accel_mps2, j
 def test_the_chosen_velocity_clears_an_obstacle_ahead(course_rad, range_m, aside_m, radius_m, speed_mps):
     velocity_mps = cmath.rect(speed_mps, course_rad)
     around = surroundings(velocity_mps, [sighting(1, range_m, course_rad + aside_m / range_m, radius_m)], course_rad)
-    choice = choose_velocity(around, course_rad, speed_mps, math.inf, velocity_mps)
+    choice = Options(around, course_rad, speed_mps, math.inf, velocity_mps).choose()
     assert clearance_m(around, choice.velocity_mps) > 1
     assert choice.progress > 0.6
+
+
+@given(st.floats(25, 45), st.floats(-1, 1))
+def test_options_made_before_a_frame_avoid_what_it_is_the_first_to_show(range_m, aside_m):
+    options = Options(surroundings(16 + 0j, [], 0), 0, 16, math.inf, 16)
+    around = surroundings(16 + 0j, [sighting(1, range_m, aside_m / range_m)], 0)
+    assert options.choose().velocity_mps == 16
+    assert options.choose(around.obstacles) == Options(around, 0, 16, math.inf, 16).choose()
+    assert clearance_m(around, options.choose(around.obstacles).velocity_mps) > 1
 
 
 @given(angles, st.floats(1.0, math.pi))
 def test_it_does_not_fly_where_the_camera_has_not_looked(yaw_rad, aside_rad):
     around = surroundings(0j, [], yaw_rad)
-    assert choose_velocity(around, yaw_rad + aside_rad, 10, math.inf, 0j).velocity_mps == 0
+    assert Options(around, yaw_rad + aside_rad, 10, math.inf, 0j).choose().velocity_mps == 0
 
 
 def test_a_camera_that_faces_the_sky_has_seen_nothing():
@@ -99,19 +113,19 @@ def test_braking_swerves_only_when_a_straight_stop_would_hit():
 
 def test_an_obstacle_is_remembered_out_of_view_and_dropped_when_looked_for_in_vain():
     memory = ObstacleMemory()
-    memory.add([sighting(1, 20, 0)], view(), 0.0, 50)
+    look(memory, [sighting(1, 20, 0)], view(), 0.0)
     for frame in range(100):
-        memory.add([], view(yaw_rad=2), frame * 0.05, 50)
+        look(memory, [], view(yaw_rad=2), frame * 0.05)
     assert [each.position_m for each in memory.obstacles] == [20]
     for frame in range(100, 110):
-        memory.add([], view(), frame * 0.05, 50)
+        look(memory, [], view(), frame * 0.05)
     assert memory.obstacles == []
 
 
 def test_a_hidden_obstacle_is_kept_and_a_new_track_of_it_is_the_same_obstacle():
     memory = ObstacleMemory()
-    memory.add([sighting(1, 40, 0)], view(), 0.0, 50)
+    look(memory, [sighting(1, 40, 0)], view(), 0.0)
     for frame in range(50):
-        memory.add([sighting(2, 15, 0, radius_m=3)], view(), frame * 0.05, 50)
-    memory.add([sighting(3, 41, 0.01)], view(), 3.0, 50)
+        look(memory, [sighting(2, 15, 0, radius_m=3)], view(), frame * 0.05)
+    look(memory, [sighting(3, 41, 0.01)], view(), 3.0)
     assert [each.id for each in memory.obstacles] == [2, 1]

@@ -52,8 +52,8 @@ class Px4:
             self._stream()
             self.companion.pilot.watchdog.begin_frame(self.now_s)
             view = View(LENS, Pose(*self.position, 0, 0, self.yaw_rad))
-            self.companion.see(Observation(self.now_s, (), view), self.now_s)
-            for frame in self.companion.step(self.now_s):
+            setpoints = self.companion.see(Observation(self.now_s, (), view), self.now_s)
+            for frame in setpoints + self.companion.step(self.now_s):
                 self._obey(decode(frame))
 
     def _stream(self):
