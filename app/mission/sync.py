@@ -29,6 +29,10 @@ _ALERT = "mission unknown"
 _LOOK_S = 0.5
 _RETRY_S = 10.0
 _AUDIT_S = 20.0
+# Without checksums an audit reads every item, which fills the radio and keeps PX4 from other transfers.
+_FULL_AUDIT_S = 60.0
+_BETWEEN_BEATS_S = 3.0
+_CHANGED = "The aircraft's mission was changed by another station"
 
 
 class Match(Enum):
@@ -66,8 +70,12 @@ class MissionSync(Feature):
         self._upload: Job[None] | None = None
         self._reading: Job[Plan] | None = None
         self._use_ftp = self._checksums_work = True
-        self._next_look_s = self._next_read_s = -math.inf
+        self._confirming = False
+        self._next_look_s = self._next_retry_s = self._next_audit_s = -math.inf
+        # When the last successful reading or upload began, and when there was last a reason to doubt it.
+        self._checked_s = self._doubted_s = -math.inf
         self._total: int | None = None
+        self._ids: bytes | None = None
         self._compared: tuple[Plan, Plan, Comparison] | None = None
 
     def watch(self) -> None:
@@ -154,17 +162,16 @@ class MissionSync(Feature):
             self.held = None
             for part in wanted:
                 self._stored.pop(part, None)
-            transfers = Transfers(channel, self._use_ftp)
+            # MAVFTP may only have been busy with another station, so each upload tries it again.
+            transfers, began_s = Transfers(channel), channel.now_s
             try:
                 yield from transfers.store(wanted, home, verified)
             except EmberwingError as error:
                 unknown = ", ".join(part.label for part in wanted if part not in self._stored)
                 raise EmberwingError(f"{str(error).rstrip('.')}. Now unknown on the aircraft: {unknown}.") from error
-            finally:
-                self._next_read_s = -math.inf
             self.held = plan if len(wanted) == len(Part) else None
-            self._next_read_s = channel.now_s + (_AUDIT_S if self.held else 0)
             self._use_ftp, self._checksums_work = transfers.use_ftp, True
+            self._checked(began_s, channel.now_s)
 
         if self._reading is not None:
             self._reading.cancel()
@@ -187,8 +194,39 @@ class MissionSync(Feature):
             self._reading.cancel()
         return self.station.run("Downloading the mission", procedure, transfer=True)
 
+    def confirm(self, channel: Channel) -> Procedure[None]:
+        """Before a mission is started: raises unless the aircraft still holds the plan that the screen shows."""
+        shown = self.held
+        if shown is None or not (self._has_checksums or self._is_doubted or self._may_have_changed_unseen):
+            return
+        if self._reading is not None:
+            self._reading.cancel()
+        self._confirming = True
+        try:
+            yield from self._audit(channel)
+        finally:
+            self._confirming = False
+        if self.held is not shown:
+            raise EmberwingError("another station has changed the aircraft's mission. Look at it, then try again")
+
+    @property
+    def _has_checksums(self) -> bool:
+        return self._use_ftp and self._checksums_work
+
+    @property
+    def _is_doubted(self) -> bool:
+        return self._doubted_s > self._checked_s
+
+    @property
+    def _may_have_changed_unseen(self) -> bool:
+        return not self._ids and self.station.neighbours.anyone_heard_s > self._checked_s - _BETWEEN_BEATS_S
+
+    def _checked(self, began_s: float, now_s: float) -> None:
+        self._checked_s, self._next_retry_s = began_s, now_s
+        self._next_audit_s = now_s + (_AUDIT_S if self._has_checksums else _FULL_AUDIT_S)
+
     def _read(self, channel: Channel) -> Procedure[Plan]:
-        transfers = Transfers(channel, self._use_ftp)
+        transfers, began_s = Transfers(channel, self._use_ftp), channel.now_s
         parts = {}
         for part in Part:
             parts[part] = tuple((yield from transfers.fetch(part)))
@@ -206,12 +244,14 @@ class MissionSync(Feature):
         old = self.held
         if old is None or difference(old, plan, channel.autopilot):
             self.held = plan
-        self._next_read_s = channel.now_s + _AUDIT_S
+            if old is not None:
+                self.station.alerts.post(Severity.WARNING, _CHANGED)
+        self._checked(began_s, channel.now_s)
         return plan
 
     def _audit(self, channel: Channel) -> Procedure[Plan]:
         """Another station may have changed the aircraft. Checksums show that for a few bytes."""
-        held, transfers = self.held, Transfers(channel, self._use_ftp)
+        held, transfers, began_s = self.held, Transfers(channel, self._use_ftp), channel.now_s
         if held is None or not (transfers.use_ftp and self._checksums_work):
             return (yield from self._read(channel))
         for part, stored in self._stored.items():
@@ -220,22 +260,25 @@ class MissionSync(Feature):
                 plan = yield from self._read(channel)
                 self._checksums_work = self._stored != before
                 return plan
-        self._next_read_s = channel.now_s + _AUDIT_S
+        self._checked(began_s, channel.now_s)
         return held
 
-    def _suspect(self) -> None:
-        self._next_read_s = -math.inf
+    def _doubt(self) -> None:
+        self._doubted_s, self._next_retry_s = self.station.now_s, -math.inf
 
     def on_reboot(self) -> None:
-        self._suspect()
+        self._doubt()
 
     def on_message(self, message: Message, now_s: float) -> None:
         if isinstance(message, mav.MAVLink_mission_current_message) and source_of(message) == self.station.target:
-            total = 0 if message.total == 0xFFFF else message.total
+            total, ids = 0 if message.total == 0xFFFF else message.total, _list_ids(message)
             if self._total not in (None, total) and self.held is not None and total != len(self.held.items):
                 self.held = None
-                self._suspect()
-            self._total = total
+                self.station.alerts.post(Severity.WARNING, _CHANGED)
+                self._doubt()
+            elif self._ids not in (None, ids) and not self.is_uploading:
+                self._doubt()
+            self._total, self._ids = total, ids
 
     def tick(self, now_s: float) -> None:
         if not self._watching or self.station.target is None or now_s < self._next_look_s:
@@ -250,14 +293,23 @@ class MissionSync(Feature):
         if blocker:
             return
         if not self.station.is_alive:
-            self._suspect()
-            return
-        is_routine = self.held is not None and self._next_read_s > -math.inf
-        is_cheap = self._use_ftp and self._checksums_work and not self.station.state.is_armed
-        is_idle = self._reading is None or self._reading.done
-        if is_idle and now_s >= self._next_read_s and (is_cheap or not is_routine):
-            self._next_read_s = now_s + _RETRY_S
+            self._doubt()
+        elif not self._confirming and (self._reading is None or self._reading.done) and self._is_due(now_s):
+            self._next_retry_s = self._next_audit_s = now_s + _RETRY_S
             self._reading = self.station.run("Reading the aircraft's mission", self._audit, transfer=True)
+
+    def _is_due(self, now_s: float) -> bool:
+        if self.held is None or self._is_doubted:
+            return now_s >= self._next_retry_s
+        # In flight the radio is spared: MAVFTP slows the telemetry.
+        either = all if self.station.state.is_armed else any
+        return now_s >= self._next_audit_s and either((self._has_checksums, self._may_have_changed_unseen))
+
+
+def _list_ids(current: Message) -> bytes:
+    """PX4 ends MISSION_CURRENT with a checksum of each list, in fields that pymavlink's dialect lacks. Else empty."""
+    frame, header_bytes, known_bytes = current.get_msgbuf(), 10, 6
+    return bytes(frame[header_bytes + known_bytes : header_bytes + frame[1]]).rstrip(b"\0") if frame else b""
 
 
 def _is_empty(channel: Channel, part: Part) -> Procedure[bool]:

@@ -1,3 +1,4 @@
+import struct
 from dataclasses import replace
 
 import pytest
@@ -5,8 +6,8 @@ import pytest
 from app.mission.plan import Plan
 from app.mission.sync import Match, MissionSync
 from onboard.errors import EmberwingError
-from onboard.link.dialect import mav
-from onboard.link.frames import message_id_of
+from onboard.link.dialect import Address, mav
+from onboard.link.frames import Encoder, message_id_of
 from onboard.link.mission_items import MissionItem, Part
 from onboard.link.mission_transfer import Transfers
 from tests.benchmarks.mission_faults import trial
@@ -137,3 +138,63 @@ def test_the_window_reads_on_connecting_and_sees_another_stations_upload(count):
 def test_no_upload_is_reported_done_while_the_aircraft_holds_something_else():
     outcomes = [trial(seed) for seed in range(16)]
     assert set(outcomes) == {"verified", "failed, and Start blocked"}
+
+
+def showing_then_changed_unseen(has_ftp=True, armed=False):
+    """The window shows one plan; the aircraft gets another of the same length."""
+    rig, sync = connected()
+    if not has_ftp:
+        without_ftp(rig)
+    rig.finish(sync.upload(scattered(8)))
+    sync.watch()
+    if armed:
+        rig.take_off()
+    rig.run(sync.confirm)
+    rig.run(lambda channel: Transfers(channel, has_ftp).store(scattered(8, seed=1).parts), transfer=True)
+    return rig, sync
+
+
+def hear_another_station(rig):
+    beat = mav.MAVLink_heartbeat_message(mav.MAV_TYPE_GCS, mav.MAV_AUTOPILOT_INVALID, 0, 0, 0, 3)
+    rig.station.receive(Encoder(Address(255, 190)).encode(beat), rig.now_s)
+
+
+def warnings_of_a_change(rig):
+    return sum("changed by another station" in alert.text for alert in rig.station.alerts.all)
+
+
+@pytest.mark.parametrize(("has_ftp", "armed"), [(True, True), (False, False)])
+def test_an_upload_of_the_same_length_is_seen_once_another_station_is_heard(has_ftp, armed):
+    rig, sync = showing_then_changed_unseen(has_ftp, armed)
+    assert not warnings_of_a_change(rig)
+    hear_another_station(rig)
+    rig.until(lambda: sync.compare(scattered(8, seed=1)).match is Match.MATCHES, 70)
+    assert warnings_of_a_change(rig) == 1
+
+
+@pytest.mark.parametrize("has_ftp", [True, False])
+def test_a_mission_that_the_screen_does_not_show_is_not_confirmed(has_ftp):
+    rig, sync = showing_then_changed_unseen(has_ftp)
+    if not has_ftp:
+        hear_another_station(rig)
+    with pytest.raises(EmberwingError, match="another station has changed"):
+        rig.run(sync.confirm)
+    rig.run(sync.confirm)
+    assert sync.compare(scattered(8, seed=1)).match is Match.MATCHES
+
+
+def test_px4s_checksums_in_mission_current_show_a_silent_stations_upload_in_flight():
+    rig, sync = showing_then_changed_unseen(has_ftp=False, armed=True)
+    carry, mission_id = rig.radio.down.send, 0
+
+    def as_px4_sends_it(frame, now_s):
+        if message_id_of(frame) == mav.MAVLINK_MSG_ID_MISSION_CURRENT:
+            payload = frame[10:-2].ljust(6, b"\0") + struct.pack("<I", mission_id)
+            frame = mav.MAVLink_mission_current_message(0)._pack(mav.MAVLink(None, 1, 1), 28, payload)
+        return carry(frame, now_s)
+
+    rig.radio.down.send = as_px4_sends_it
+    rig.advance(5)
+    assert sync.compare(scattered(8)).match is Match.MATCHES
+    mission_id = 0x1234ABCD
+    rig.until(lambda: sync.compare(scattered(8, seed=1)).match is Match.MATCHES, 10)
