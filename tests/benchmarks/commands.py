@@ -118,7 +118,7 @@ def aerial(path, count):
 INPUTS = {
     ".tlog": (repeated("flight/tlog/copter_2021_v2_sys10.tlog"), 10, "MB .tlog"),
     ".bin": (repeated("arducopter/faults/gps_glitch.bin"), 10, "MB .bin"),
-    ".log": (repeated("flight/dataflash/copter312_text_a.log"), 5, "MB .log"),
+    ".log": (repeated("flight/dataflash/copter312_text_b.log"), 5, "MB .log"),
     ".ulg": (long_ulog, 10, "MB .ulg"),
     ".plan": (plan, 1000, "waypoints"),
     "area.json": (area, 200, "ha"),

@@ -56,13 +56,14 @@ class _Reader:
         self.line_count = self.skipped_lines = self.skipped_bytes = 0
 
     def read_block(self, block: str) -> None:
-        rows: dict[Layout, list[list[Any]]] = {}
-        by_name: dict[str, tuple[int, list[list[Any]]]] = {}
+        # Each layout's cells in one list: a list for each line would keep the garbage collector busy.
+        rows: dict[Layout, list[Any]] = {}
+        by_name: dict[str, tuple[int, list[Any]]] = {}
         separator = self.separator
         for number, line in enumerate(io.StringIO(block, newline=None), self.line_count):
             self.line_count = number + 1
             cells: list[Any] = line.split(separator)
-            width, found = by_name.get(cells[0], (0, []))
+            width, found = by_name.get(cells[0]) or (0, [])
             if len(cells) != width or '"' in line or separator != ",":
                 tidied = self._tidy(line)
                 if tidied is None:
@@ -74,7 +75,7 @@ class _Reader:
                 else:
                     by_name[layout.name] = len(cells), found
             cells[0] = number
-            found.append(cells)
+            found += cells
         for layout, found in rows.items():
             self._convert(layout, found)
 
@@ -119,8 +120,9 @@ class _Reader:
         self.skipped_lines += 1
         self.skipped_bytes += size_bytes
 
-    def _convert(self, layout: Layout, rows: list[list[Any]]) -> None:
-        numbers, *cells = zip(*rows, strict=True)
+    def _convert(self, layout: Layout, rows: list[Any]) -> None:
+        width = len(layout.codes) + 1
+        numbers, *cells = (rows[column::width] for column in range(width))
         try:
             columns = {
                 name: _column(values, code, layout.dtype[name])
@@ -128,11 +130,11 @@ class _Reader:
             }
         except (ValueError, OverflowError):
             # Halving finds the few garbled lines without giving up whole columns at a time.
-            if len(rows) == 1:
-                self._skip(len(layout.name) + sum(len(cell) + 1 for cell in rows[0][1:]))
+            if len(numbers) == 1:
+                self._skip(len(layout.name) + sum(len(cell) + 1 for cell in rows[1:]))
             else:
-                self._convert(layout, rows[: len(rows) // 2])
-                self._convert(layout, rows[len(rows) // 2 :])
+                self._convert(layout, rows[: len(numbers) // 2 * width])
+                self._convert(layout, rows[len(numbers) // 2 * width :])
         else:
             self.pieces[layout].append((np.array(numbers), columns))
 
@@ -158,7 +160,7 @@ class _Reader:
         return tables, stretches
 
 
-def _column(cells: tuple[str, ...], code: str, stored: np.dtype[Any]) -> Array:
+def _column(cells: list[str], code: str, stored: np.dtype[Any]) -> Array:
     if code in _TEXT_CODES:
         return np.array([cell.strip()[:_LONGEST_TEXT].encode() for cell in cells], "S")
     if code == "a":

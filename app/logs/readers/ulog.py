@@ -1,16 +1,18 @@
-"""Reads a PX4 ULog (.ulg) through pyulog."""
+"""Reads a PX4 ULog (.ulg). pyulog reads its definitions, texts and parameters, and numpy its data."""
 
 import contextlib
 import io
 import mmap
 import re
+import struct
 from typing import Any
 
 import numpy as np
 from pyulog import ULog
 
-from app.logs.model import Field, Log, Progress, Table, UtcAnchor
-from app.logs.readers.ulog_records import sound_records
+from app.logs.model import Array, Field, Log, Progress, Table, UtcAnchor
+from app.logs.readers.scan import gather
+from app.logs.readers.ulog_records import HEAD_BYTES, Records, sound_records
 from onboard.errors import EmberwingError
 
 LIMIT_BYTES = 1 << 30
@@ -24,29 +26,27 @@ _UNIT_ENDING = re.compile(rf"_({'|'.join(_UNIT_ENDINGS)})(\[\d+\])?$")
 
 
 class _Watched(io.BytesIO):
-    """pyulog reads the whole file in one call; this is how far it has come."""
+    """Stops pyulog where damage sends it round in a circle."""
 
-    def __init__(self, content: bytes, progress: Progress) -> None:
+    def __init__(self, content: bytes) -> None:
         super().__init__(content)
-        self._size_bytes, self._progress, self._reads = len(content), progress, 0
+        self._size_bytes, self._reads = len(content), 0
 
     def read(self, size: int | None = -1, /) -> bytes:
         self._reads += 1
         if self._reads > 4 * self._size_bytes:
             raise EOFError("it cannot be read to its end")
-        if not self._reads % 65536:
-            self._progress(self.tell() / self._size_bytes)
         return super().read(size)
 
 
 def read(content: mmap.mmap | bytes, progress: Progress) -> Log:
     if len(content) > LIMIT_BYTES:
         raise EmberwingError(f"it is larger than the limit of {LIMIT_BYTES >> 30} GB for a ULog.")
-    sound = sound_records(content)
+    records = sound_records(content, lambda fraction: progress(0.7 * fraction))
     try:
         # pyulog prints its complaints, which would spoil --json.
         with contextlib.redirect_stdout(io.StringIO()):
-            ulog = ULog(_Watched(sound, progress))
+            ulog = ULog(_Watched(records.outline))
     except Exception as error:  # It raises whatever the damage leads to.
         raise EmberwingError(f"this ULog's definitions are damaged ({type(error).__name__}: {error}).") from error
 
@@ -63,8 +63,13 @@ def read(content: mmap.mmap | bytes, progress: Progress) -> Log:
     # A simulator's clock may count from 1970 instead of from boot.
     origin_us = start_us if start_us > _YEAR_2000_US else 0
     start_s = (start_us - origin_us) / 1e6
-    tables = {name: _table(name, instances, origin_us, start_s) for name, instances in topics.items()}
-    log = Log("ulog", tables, len(content), len(content) - len(sound))
+    tables, skipped_bytes = {}, len(content) - records.other_bytes
+    for name, instances in topics.items():
+        found = [(each.multi_id, *_rows(each, content, records)) for each in instances]
+        skipped_bytes -= sum(size_bytes for _, _, size_bytes in found)
+        tables[name] = _table(name, [(number, rows) for number, rows, _ in found], origin_us, start_s)
+        progress(0.7 + 0.3 * len(tables) / len(topics))
+    log = Log("ulog", tables, len(content), skipped_bytes)
 
     texts = sorted(
         (max(start_s, (text.timestamp - origin_us) / 1e6), text.log_level - ord("0"), text.message.strip())
@@ -91,10 +96,24 @@ def read(content: mmap.mmap | bytes, progress: Progress) -> Log:
     return log
 
 
-def _table(name: str, instances: list[Any], origin_us: int, start_s: float) -> Table:
-    instances = [topic for topic in instances if topic.data.keys() == instances[0].data.keys()]
-    stored = {INSTANCE: np.concatenate([np.full(len(each.data["timestamp"]), each.multi_id) for each in instances])}
-    stored |= {field: np.concatenate([topic.data[field] for topic in instances]) for field in instances[0].data}
+def _rows(topic: Any, content: mmap.mmap | bytes, records: Records) -> tuple[Array, int]:
+    """A topic's records, and the bytes that they take in the file."""
+    dtype = np.dtype([(field, column.dtype) for field, column in topic.data.items()])
+    pieces, size_bytes = [], 0
+    for head, starts in records.data_starts.items():
+        length, _, subscription = struct.unpack("<HcH", head)
+        # A record may or may not carry the padding at its end.
+        if subscription == topic.msg_id and 0 <= length - 2 - dtype.itemsize < 8:
+            pieces.append(np.asarray(starts))
+            size_bytes += len(starts) * (length + 3)
+    offsets = np.sort(np.concatenate(pieces)) if pieces else np.empty(0, int)
+    return gather(np.frombuffer(content, np.uint8)[HEAD_BYTES:], offsets, dtype), size_bytes
+
+
+def _table(name: str, instances: list[tuple[int, Array]], origin_us: int, start_s: float) -> Table:
+    stored = {INSTANCE: np.concatenate([np.full(len(rows), number) for number, rows in instances])}
+    for field in instances[0][1].dtype.names or ():
+        stored[field] = np.concatenate([rows[field] for _, rows in instances])
     fields = {}
     for field in stored:
         ending = _UNIT_ENDING.search(field)

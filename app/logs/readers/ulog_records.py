@@ -1,4 +1,4 @@
-"""Picks the sound records out of a ULog, for pyulog to read.
+"""Picks the sound records out of a ULog: the definitions and texts for pyulog to read, and where the data lies.
 
 pyulog does not say how much it skipped, gives up at some kinds of damage, and never returns from others.
 """
@@ -6,9 +6,15 @@ pyulog does not say how much it skipped, gives up at some kinds of damage, and n
 import mmap
 import re
 import struct
+from array import array
+from collections.abc import Callable
+from typing import NamedTuple
 
 MAGIC = b"ULog\x01\x12\x35"
+# A data record's length, type and subscription.
+HEAD_BYTES = 5
 _HEADER_BYTES = 16
+_PROGRESS_BYTES = 1 << 22
 _RECORD = struct.Struct("<HB")
 _TYPES = b"ABCDFILMOPQRS"
 _LOOKS_LIKE_RECORD = re.compile(b"(?s)(?=..[" + _TYPES + b"])")
@@ -21,39 +27,66 @@ _SIZES |= {b"uint64_t": 8, b"float": 4, b"double": 8, b"bool": 1, b"char": 1}
 # Where a record's key begins, after the byte that gives its length.
 _KEY_AT = {ord("I"): 1, ord("P"): 1, ord("M"): 2, ord("Q"): 2}
 _LEAST_BYTES = {ord("A"): 4, ord("B"): 40, ord("C"): 11, ord("L"): 9, ord("O"): 2, ord("R"): 2, ord("S"): 8}
-_DATA, _FLAGS, _DEFINITION, _SUBSCRIPTION = b"DBFA"
+_DATA, _FLAGS, _DEFINITION, _SUBSCRIPTION, _PARAMETER = b"DBFAP"
 
 
-def sound_records(content: mmap.mmap | bytes) -> bytes:
+class Records(NamedTuple):
+    outline: bytes
+    """A ULog with only as much data as pyulog needs to lay out each topic and to date each parameter change."""
+    data_starts: dict[bytes, "array[int]"]
+    """Where the data records are, by their first five bytes."""
+    other_bytes: int
+
+
+def sound_records(content: mmap.mmap | bytes, progress: Callable[[float], None]) -> Records:
     size_bytes = len(content)
     formats: dict[bytes, bytes] = {}
     subscribed: set[bytes] = set()
-    pieces, kept_from, at = [MAGIC + content[len(MAGIC) : _HEADER_BYTES]], _HEADER_BYTES, _HEADER_BYTES
-    following = _end_of(content, at)
+    data_starts: dict[bytes, array[int]] = {}
+    outline = [MAGIC + content[len(MAGIC) : _HEADER_BYTES]]
+    at = other_bytes = _HEADER_BYTES
+    dated_at = progress_at = 0
     while at < size_bytes:
-        end, following = following, _end_of(content, following) if following else 0
-        if end and (following or size_bytes - end < _RECORD.size or content[end + 2] in _TYPES):
-            kind = content[at + 2]
-            if kind == _DATA and content[at + 3 : at + 5] in subscribed:
-                at = end
-                continue
-            payload = content[at + _RECORD.size : end]
-            if kind == _FLAGS and at == _HEADER_BYTES and len(payload) >= _LEAST_BYTES[kind]:
-                # Appended data needs no notice once the record that it cut short is gone.
-                pieces.append(
-                    content[at : at + 11] + bytes([payload[8] & ~1]) + payload[9:16] + bytes(len(payload) - 16)
-                )
-                kept_from = at = end
-                continue
-            if kind not in (_DATA, _FLAGS) and _is_sound(kind, payload, formats, subscribed):
-                at = end
-                continue
-        else:
-            end = _next_chain(content, at + 1)
-            following = _end_of(content, end)
-        pieces.append(content[kept_from:at])
-        kept_from = at = end
-    return b"".join([*pieces, content[kept_from:at]])
+        if at >= progress_at:
+            progress(at / size_bytes)
+            progress_at = at + _PROGRESS_BYTES
+        at = _past_known_data(content, at, data_starts)
+        end = _end_of(content, at)
+        if not end or (size_bytes - end >= _RECORD.size and content[end + 2] not in _TYPES):
+            at = _next_chain(content, at + 1)
+            continue
+        record = content[at:end]
+        kind, payload = record[2], record[_RECORD.size :]
+        if kind == _DATA and payload[:2] in subscribed:
+            data_starts.setdefault(record[:HEAD_BYTES], array("I")).append(at)
+            outline.append(record)
+        elif kind == _FLAGS and at == _HEADER_BYTES and len(payload) >= _LEAST_BYTES[kind]:
+            # Appended data needs no notice once the record that it cut short is gone.
+            outline.append(record[:11] + bytes([payload[8] & ~1]) + payload[9:16] + bytes(len(payload) - 16))
+            other_bytes += len(record)
+        elif kind not in (_DATA, _FLAGS) and _is_sound(kind, payload, formats, subscribed):
+            if kind == _SUBSCRIPTION:
+                data_starts = {head: starts for head, starts in data_starts.items() if head[3:] != payload[1:3]}
+            elif kind == _PARAMETER:
+                latest = (starts[-1] for starts in data_starts.values() if starts[-1] > dated_at)
+                outline += [content[start : _end_of(content, start)] for start in latest]
+                dated_at = at
+            outline.append(record)
+            other_bytes += len(record)
+        at = end
+    return Records(b"".join(outline), data_starts, other_bytes)
+
+
+def _past_known_data(content: mmap.mmap | bytes, at: int, data_starts: dict[bytes, "array[int]"]) -> int:
+    """Nearly every record passes through here, so it does the least that it can."""
+    stop, last = at + _PROGRESS_BYTES, len(content) - 1
+    while at < stop and (starts := data_starts.get(head := content[at : at + HEAD_BYTES])):
+        next_type_at = at + HEAD_BYTES + head[0] + 256 * head[1]
+        if next_type_at > last or content[next_type_at] not in _TYPES:
+            break
+        starts.append(at)
+        at = next_type_at - 2
+    return at
 
 
 def _end_of(content: mmap.mmap | bytes, at: int) -> int:
