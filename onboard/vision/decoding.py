@@ -32,7 +32,12 @@ def _exp(logs: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(np.exp(np.minimum(logs, 10)))
 
 
-def _best_class(boxes: NDArray[Any], class_scores: NDArray[Any], min_score: float) -> Candidates:
+def raw_boxes(offsets: NDArray[Any], cells: NDArray[Any]) -> NDArray[Any]:
+    """YOLOX's offsets and log sizes as corners. `cells` are as `grid_cells` gives them."""
+    return np.asarray(_corners(offsets[:, :2] + cells[:, :2], _exp(offsets[:, 2:4])) * cells[:, 2:])
+
+
+def best_class(boxes: NDArray[Any], class_scores: NDArray[Any], min_score: float) -> Candidates:
     scores = class_scores.max(axis=1)
     kept = scores >= min_score
     return Candidates(boxes[kept], scores[kept], class_scores[kept].argmax(axis=1))
@@ -67,15 +72,14 @@ class CellTable:
         # No score exceeds its objectness, so one column rules out nearly every cell.
         likely = np.flatnonzero((table[:, 4] if self.objectness else table[:, classes].max(axis=1)) >= min_score)
         rows = table[likely].astype(np.float32, copy=False)
-        centres, sizes = rows[:, :2], rows[:, 2:4]
         if self.raw_strides:
-            cells = grid_cells(width, height, self.raw_strides)[likely]
-            centres, sizes = (centres + cells[:, :2]) * cells[:, 2:], _exp(sizes) * cells[:, 2:]
-        elif self.normalised:
-            centres, sizes = centres * (width, height), sizes * (width, height)
+            boxes = raw_boxes(rows, grid_cells(width, height, self.raw_strides)[likely])
+        else:
+            boxes = rows[:, :4] if self.corners else _corners(rows[:, :2], rows[:, 2:4])
+        if self.normalised:
+            boxes = boxes * (width, height, width, height)
         class_scores = rows[:, classes] * rows[:, 4:5] if self.objectness else rows[:, classes]
-        boxes = np.concatenate([centres, sizes], axis=1) if self.corners else _corners(centres, sizes)
-        return _best_class(boxes, class_scores, min_score)
+        return best_class(boxes, class_scores, min_score)
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class AnchorHeads:
             boxes.append(_corners(centres, growth * np.array(level.anchors_px)[anchors]))
             scores = squashed if self.scores_are_logits else values
             class_scores.append(scores[:, 5:] * scores[:, 4:5])
-        return _best_class(np.concatenate(boxes), np.concatenate(class_scores), min_score)
+        return best_class(np.concatenate(boxes), np.concatenate(class_scores), min_score)
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,7 @@ class BoxesAndClassScores:
 
     def __call__(self, outputs: list[NDArray[Any]], width: int, height: int, min_score: float) -> Candidates:
         scores = outputs[self.scores][0].T if self.class_major else outputs[self.scores][0]
-        found = _best_class(outputs[self.boxes].reshape(-1, 4), scores, min_score)
+        found = best_class(outputs[self.boxes].reshape(-1, 4), scores, min_score)
         boxes = found.boxes[:, [1, 0, 3, 2]] if self.rows_first else found.boxes
         return found._replace(boxes=boxes * (width, height, width, height) if self.normalised else boxes)
 

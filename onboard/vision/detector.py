@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from onboard.errors import EmberwingError
 from onboard.files import read_limited
-from onboard.vision.decoding import Candidates
+from onboard.vision.decoding import CellTable
 from onboard.vision.model_card import Preprocessing
 from onboard.vision.runtime import Network, runs_on_cpu
 
@@ -23,6 +23,8 @@ PAD_GREY = 114
 MAX_OVERLAP = 0.45
 MAX_CANDIDATES = 3000
 MAX_DETECTIONS = 300
+# A new shape of input takes CUDA seconds and TensorRT minutes. Past a camera's two, pictures get the full padding.
+MAX_GPU_SHAPES = 2
 
 
 class Detection(NamedTuple):
@@ -62,19 +64,21 @@ class Detector:
         provider: str = "auto",
         engine_dir: Path | None = None,
     ) -> None:
-        from onboard.vision import families, model_notes, tuning
+        from onboard.vision import families, late_classes, model_notes, tuning
 
         self.path = Path(path)
         model = read_model(self.path)
         notes = model_notes.ModelNotes(self.path, model)
         try:
             family, self.card = families.identify(Network(model.SerializeToString(), threads), notes)
-            self._pad_to = family.coarsest_stride
-            if family.name == families.RAW_YOLOX:
+            self._pad_to, self._decode = family.coarsest_stride, family.decode
+            if isinstance(family.decode, CellTable) and (strides := family.decode.raw_strides):
                 tuning.tune_yolox(model)
-                # A GPU gains nothing from 16 rows fewer, and TensorRT does best with shapes that need no computing.
-                if family.coarsest_stride == 32 and runs_on_cpu(provider) and tuning.allow_odd_maps(model):
-                    self._pad_to = 16
+                # A GPU gains nothing from these, and TensorRT does best with shapes that need no computing.
+                if runs_on_cpu(provider):
+                    self._decode = late_classes.defer_classes(model, strides) or family.decode
+                    if family.coarsest_stride == 32 and tuning.allow_odd_maps(model):
+                        self._pad_to = 16
             engine_dir = engine_dir or self.path.parent / "engines"
             self.network = Network(model.SerializeToString(), threads, provider, engine_dir)
         except EmberwingError as error:
@@ -86,8 +90,8 @@ class Detector:
         self.sizes_m = self.card.sizes_m
         self.input_size = max(self.card.preprocessing.width, self.card.preprocessing.height)  # the long side, px
         self.min_score = self.card.min_score if min_score is None else min_score
-        self._decode = family.decode
         self._layout: _Layout | None = None
+        self._input_shapes: set[tuple[int, ...]] = set()
 
     def warm_up(self, width: int, height: int) -> None:
         """Does the slow first run for frames of this size, which on TensorRT builds the engine and takes minutes."""
@@ -100,18 +104,22 @@ class Detector:
         found = self._decode(self.network.run(planes), planes.shape[3], planes.shape[2], self.min_score)
         if not len(found.scores):
             return []
-        found = _suppress_overlaps(found)
-        boxes, scores, class_ids = self._layout.to_picture(found.boxes).tolist(), found.scores, found.class_ids
-        return [
-            Detection(self._label(int(class_ids[index])), float(scores[index]), (left, top, right, bottom))
-            for index, (left, top, right, bottom) in enumerate(boxes)
-            if right > left and bottom > top
-        ]
+        boxes, scores, class_ids = (part.tolist() for part in found)
+        detections = []
+        for index in _surest_apart(boxes, scores, class_ids):
+            left, top, right, bottom = box = self._layout.to_picture(boxes[index])
+            if right > left and bottom > top:
+                detections.append(Detection(self._label(class_ids[index]), scores[index], box))
+        return detections
 
     def prepare(self, image: NDArray[Any]) -> NDArray[np.float32]:
         """The network's input for a picture, valid until the next call."""
         if self._layout is None or self._layout.picture_shape != image.shape[:2]:
             self._layout = _Layout(image.shape[:2], self.card.preprocessing, self.network, self._pad_to)
+            if self.provider != "CPU" and len(self._input_shapes | {self._layout.input_shape}) > MAX_GPU_SHAPES:
+                self._layout = _Layout(image.shape[:2], self.card.preprocessing, self.network, pad_to=0)
+            else:
+                self._input_shapes.add(self._layout.input_shape)
         return self._layout.fill(image)
 
     def _label(self, class_id: int) -> str:
@@ -136,27 +144,29 @@ class _Layout:
                 full_height = network.height or -(-height // pad_to) * pad_to
         left, top = ((full_width - width) // 2, (full_height - height) // 2) if wanted.fit == "centre" else (0, 0)
         self._planes = np.full((1, 3, full_height, full_width), PAD_GREY * wanted.scale, np.float32)
+        self.input_shape = self._planes.shape
         self._window = self._planes[0, :, top : top + height, left : left + width]
-        self._offset = np.array([left, top] * 2)
-        self._zoom = np.array([width / columns, height / rows] * 2)
-        self._limit = np.array([columns, rows] * 2)
+        self._corner = left, top
 
     def fill(self, image: NDArray[Any]) -> NDArray[np.float32]:
-        colours = cv2.split(cv2.resize(image, self._size, interpolation=cv2.INTER_LINEAR))
+        if self._size != image.shape[1::-1]:
+            image = cv2.resize(image, self._size, interpolation=cv2.INTER_LINEAR)
+        colours = cv2.split(image)
         for index, colour in enumerate(colours[::-1] if self._wanted.rgb else colours):
             self._window[index] = colour
         if self._wanted.scale != 1:
             self._window *= self._wanted.scale
         return self._planes
 
-    def to_picture(self, boxes: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(np.clip((boxes - self._offset) / self._zoom, 0, self._limit))
+    def to_picture(self, box: list[float]) -> tuple[float, float, float, float]:
+        (rows, columns), (x, y), (width, height) = self.picture_shape, self._corner, self._size
+        left, right = (min(max((edge - x) / width, 0.0), 1.0) * columns for edge in box[::2])
+        top, bottom = (min(max((edge - y) / height, 0.0), 1.0) * rows for edge in box[1::2])
+        return left, top, right, bottom
 
 
-def _suppress_overlaps(found: Candidates) -> Candidates:
-    boxes = found.boxes.astype(np.float64)
-    boxes[:, 2:] -= boxes[:, :2]
-    boxes[:, 0] += found.class_ids * 1e6  # keeps classes apart; JetPack's OpenCV has no NMSBoxesBatched
-    order = cv2.dnn.NMSBoxes(boxes.tolist(), found.scores.tolist(), 0, MAX_OVERLAP, top_k=MAX_CANDIDATES)
-    kept = np.ravel(order).astype(int)[:MAX_DETECTIONS]
-    return Candidates(found.boxes[kept], found.scores[kept], found.class_ids[kept])
+def _surest_apart(boxes: list[list[float]], scores: list[float], class_ids: list[int]) -> list[int]:
+    """Non-maximum suppression. A shift keeps classes apart, as JetPack's OpenCV has no NMSBoxesBatched."""
+    shifted = [(x0 + 1e6 * kind, y0, x1 - x0, y1 - y0) for (x0, y0, x1, y1), kind in zip(boxes, class_ids)]
+    order = cv2.dnn.NMSBoxes(shifted, scores, 0, MAX_OVERLAP, top_k=MAX_CANDIDATES)
+    return [int(index) for index in np.ravel(order)[:MAX_DETECTIONS]]

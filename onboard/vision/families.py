@@ -15,7 +15,6 @@ from onboard.vision.model_card import DEFAULT_MIN_SCORE, MAX_INPUT_PX, ModelCard
 from onboard.vision.model_notes import ModelNotes
 from onboard.vision.runtime import Network
 
-RAW_YOLOX = "YOLOX (raw)"
 _STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (16, 32), (4, 8, 16, 32))
 _USUAL_SIZE = (640, 640)
 
@@ -123,7 +122,7 @@ def _table_family(probe: _Probe, index: int, transposed: bool, anchored: bool, s
     if not (in_pixels or normalised):
         if anchored:
             raise EmberwingError("its YOLOv5 boxes are not decoded; export it with its Detect layer")
-        return _yolox(RAW_YOLOX, replace(decode, raw_strides=strides), count)
+        return _yolox("YOLOX (raw)", replace(decode, raw_strides=strides), count)
     decode = replace(decode, corners=bool((table[:, 2:4] >= table[:, :2]).all()))
     expected = named_count or len(COCO_CLASSES)
     if count + 1 == expected or count == 0 or (transposed and count != expected):

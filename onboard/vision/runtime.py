@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -69,13 +71,15 @@ class Network:
             for name in choose_providers(provider, onnxruntime.get_available_providers())
         ]
         try:
-            self._session = onnxruntime.InferenceSession(model, options, providers=providers)
+            with contextlib.redirect_stdout(sys.stderr):  # it prints why a provider drops out, which would spoil JSON
+                self._session = onnxruntime.InferenceSession(model, options, providers=providers)
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise EmberwingError(f"onnxruntime cannot load it: {_first_line(error)}") from error
         # A provider whose libraries are missing drops out without an error, so ask which one is in use.
         self.provider = next(name for name, full in PROVIDERS.items() if full in self._session.get_providers())
         if provider.lower() not in ("auto", self.provider.lower()):
             raise EmberwingError(f"{provider} did not start; check that its libraries are installed")
+        self._session.disable_fallback()  # or a GPU that fails in flight would still be shown as in use
         self.output_names: list[str] = [output.name for output in self._session.get_outputs()]
         self._read_inputs()
 

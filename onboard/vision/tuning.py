@@ -12,11 +12,11 @@ from onnx import helper, numpy_helper
 
 def tune_yolox(model: onnx.ModelProto) -> None:
     """Tunes a raw YOLOX in place. A step leaves alone a graph that is not built as it expects."""
-    constants = _constants(model.graph)
+    constants = constants_of(model.graph)
     _free_input_size(model.graph, constants)
     _fold_focus(model.graph, constants)
     _chain_pools(model.graph)
-    _drop_unused(model.graph)
+    drop_unused(model.graph)
 
 
 def allow_odd_maps(model: onnx.ModelProto) -> bool:
@@ -48,7 +48,7 @@ def plain_as_focus_filters(filters: NDArray[Any]) -> NDArray[Any]:
     return filters.reshape(len(filters), 3, 3, 2, 3, 2).transpose(0, 5, 3, 1, 2, 4).reshape(len(filters), 12, 3, 3)
 
 
-def _constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+def constants_of(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
     constants = {tensor.name: tensor for tensor in graph.initializer}
     constants.update({node.output[0]: node.attribute[0].t for node in graph.node if node.op_type == "Constant"})
     return constants
@@ -112,7 +112,7 @@ def _chain_pools(graph: onnx.GraphProto) -> None:
             pools[index].CopyFrom(helper.make_node("MaxPool", source, result, kernel_shape=[5, 5], pads=[2] * 4))
 
 
-def _drop_unused(graph: onnx.GraphProto) -> None:
+def drop_unused(graph: onnx.GraphProto) -> None:
     needed = {entry.name for entry in [*graph.input, *graph.output]}
     for index in reversed(range(len(graph.node))):
         if needed.intersection(graph.node[index].output):

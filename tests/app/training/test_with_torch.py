@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import cv2
 import numpy as np
 import pytest
 
@@ -55,9 +56,8 @@ def test_pretrained_weights_survive_the_way_in_and_out(shared_data, tmp_path):
     from app.training.network import from_onnx, to_onnx
 
     source, copy = shared_data / "vision/models/yolox_nano.onnx", tmp_path / "copy.onnx"
-    detector = Detector(source)
-    planes = detector.prepare(scene(0)[0])
-    expected = detector.network.run(planes)[0]
+    planes = Detector(source).prepare(cv2.resize(scene(0)[0], (416, 416)))
+    expected = Network(source.read_bytes(), 1).run(planes)[0]
     copy.write_bytes(to_onnx(from_onnx(source, COCO_CLASSES, torch.from_numpy(planes))).SerializeToString())
     np.testing.assert_allclose(Network(copy.read_bytes(), 1).run(planes)[0], expected, atol=0.01)
     with torch.no_grad():  # and from our own tuned file, keeping one class of the eighty

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from onboard.errors import EmberwingError
 from onboard.vision import runtime, tuning
-from onboard.vision.decoding import grid_cells
+from onboard.vision.decoding import CellTable, grid_cells
 from onboard.vision.detector import Detector, read_model
+from onboard.vision.late_classes import defer_classes
 from onboard.vision.model_card import CARD_KEY, ModelCard, ObjectSize, Preprocessing
 from tests.onboard.vision.model_files import Export, fixed_model
 
@@ -63,10 +64,24 @@ def test_a_wide_frame_skips_its_padding(nano, room):
 def test_tuning_changes_no_output(nano_path, nano, room):
     planes = nano.prepare(room)
     plain = runtime.Network(nano_path.read_bytes(), 1).run(planes)[0]
-    np.testing.assert_allclose(nano.network.run(planes)[0], plain, atol=2e-3)
     model = read_model(nano_path)
     tuning.tune_yolox(model)
     assert not any(node.op_type == "Slice" for node in model.graph.node)
+    np.testing.assert_allclose(runtime.Network(model.SerializeToString(), 1).run(planes)[0], plain, atol=2e-3)
+
+    decode = defer_classes(model, (8, 16, 32))
+    found = decode(runtime.Network(model.SerializeToString(), 1).run(planes), 416, 416, 0.05)
+    expected = CellTable(0, 80, True, raw_strides=(8, 16, 32))([plain], 416, 416, 0.05)
+    assert len(expected.scores) > 50
+    for part, expected_part in zip(found, expected):
+        np.testing.assert_allclose(part, expected_part, atol=0.02, rtol=1e-3)
+
+
+def test_a_gpu_meets_few_shapes_in_a_folder_of_many(nano_path, room):
+    detector = Detector(nano_path)
+    detector.provider = "CUDA"
+    shapes = [detector.prepare(room[:rows]).shape[2] for rows in (351, 468, 200, 100, 351)]
+    assert shapes == [240, 320, 416, 416, 240]
 
 
 def test_stem_filters_fold_and_unfold():
