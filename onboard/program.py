@@ -47,8 +47,10 @@ _log = logging.getLogger(__name__)
 def run(settings: Settings, stopping: threading.Event) -> None:
     cv2.setNumThreads(1)
     with contextlib.ExitStack() as stack:
-        port = stack.enter_context(contextlib.closing(open_port(settings.link, UartSettings())))
-        fire_port = stack.enter_context(contextlib.closing(open_port(settings.fire))) if settings.fire else None
+        port = stack.enter_context(contextlib.closing(open_port(settings.link, UartSettings(), local_only=True)))
+        fire_port = open_port(settings.fire, local_only=True) if settings.fire else None
+        if fire_port:
+            stack.callback(fire_port.close)
         camera = stack.enter_context(open_camera(settings.camera, loop=True))
         make_state_dir(settings)
         store = VideoStore(settings.state_dir / "video", settings.store_mb * 10**6) if settings.store_mb else None

@@ -73,9 +73,7 @@ class Option(NamedTuple):
 
 
 OPTIONS = {
-    "link": Option(
-        str, "LINK", "the autopilot: /dev/ttyTHS0,115200, tcp:HOST:PORT, udpin:HOST:PORT or udpout:HOST:PORT"
-    ),
+    "link": Option(str, "LINK", "the autopilot: /dev/ttyTHS0,115200, or tcp:, udpin: or udpout:127.0.0.1:PORT"),
     "camera": Option(str, "SOURCE", "usb:0, csi:0, /dev/video0, rtsp://… or a file, which loops and never steers"),
     "model": Option(_path, "FILE", "an ONNX detector (default: the one from `emberwing model get yolox-nano`)"),
     "calibration": Option(_path, "FILE", "from `emberwing camera calibrate`; without it, no ranges and no steering"),

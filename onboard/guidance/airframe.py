@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Mapping
+from typing import Mapping, NamedTuple
 
 from onboard.guidance.motion import Agility
 from onboard.link.autopilots import ARDUCOPTER, PX4, Autopilot
@@ -12,6 +12,7 @@ from onboard.link.autopilots import ARDUCOPTER, PX4, Autopilot
 SETPOINT_TIMEOUT_S = 0.5
 _GRAVITY_MPS2 = 9.81
 _PX4_HOLD = 5
+_PX4_RETURN_NOT_HOME, _PX4_RETURNS_WITHOUT_RALLY = 1, (2, 4)
 # GUID_OPTIONS bit 5 makes ArduCopter ignore level velocity setpoints.
 _NO_VELOCITY_CONTROL = 1 << 5
 _FENCE_CEILING, _FENCE_CIRCLE = 1, 2
@@ -27,6 +28,8 @@ _NAMES: dict[Autopilot, dict[str, dict[str, float]]] = {
         "cruise_mps": {"WPNAV_SPEED": 0.01, "WP_SPD": 1},
         "return_mps": {"RTL_SPEED": 0.01, "RTL_SPEED_MS": 1},
         "return_height_m": {"RTL_ALT": 0.01, "RTL_ALT_M": 1},
+        "rally_reach_m": {"RALLY_LIMIT_KM": 1000},
+        "rally_includes_home": {"RALLY_INCL_HOME": 1},
         "fence_on": {"FENCE_ENABLE": 1},
         "fence_kinds": {"FENCE_TYPE": 1},
         "fence_radius_m": {"FENCE_RADIUS": 1},
@@ -40,6 +43,7 @@ _NAMES: dict[Autopilot, dict[str, dict[str, float]]] = {
         "lean_deg": {"MPC_TILTMAX_AIR": 1},
         "cruise_mps": {"MPC_XY_CRUISE": 1},
         "return_height_m": {"RTL_RETURN_ALT": 1},
+        "return_type": {"RTL_TYPE": 1},
         "fence_on": {"GF_ACTION": 1},
         "fence_radius_m": {"GF_MAX_HOR_DIST": 1},
         "fence_height_m": {"GF_MAX_VER_DIST": 1},
@@ -70,6 +74,12 @@ def missing_safety(autopilot: Autopilot, values: Mapping[str, float]) -> dict[st
     return changes
 
 
+class RallyRules(NamedTuple):
+    reach_m: float = math.inf
+    includes_home: bool = True
+    height_is_ground: bool = False  # otherwise a point's height is that of the flight to it
+
+
 @dataclass(frozen=True)
 class Airframe:
     stops_without_us: bool = False
@@ -77,6 +87,7 @@ class Airframe:
     cruise_mps: float = 5.0
     return_mps: float = 5.0
     return_height_m: float = 15.0
+    rally: RallyRules = RallyRules()  # noqa: RUF009 - immutable
     fence_on: bool = False
     fence_radius_m: float = math.inf
     fence_height_m: float = math.inf
@@ -96,12 +107,19 @@ class Airframe:
         fence_on = "fence_on" in known
         kinds = (_FENCE_CEILING | _FENCE_CIRCLE if autopilot.is_px4 else int(known.get("fence_kinds", 0))) * fence_on
         cruise_mps = known.get("cruise_mps", cls.cruise_mps)
+        rally = RallyRules(known.get("rally_reach_m", math.inf), "rally_includes_home" in known)
+        if autopilot.is_px4:
+            kind = known.get("return_type")
+            rally = RallyRules(
+                -1 if kind in _PX4_RETURNS_WITHOUT_RALLY else math.inf, kind != _PX4_RETURN_NOT_HOME, True
+            )
         return cls(
             stops_without_us=autopilot in _NAMES and not missing_safety(autopilot, values),
             agility=Agility(accel_mps2, accel_mps2 * gain_hz),
             cruise_mps=cruise_mps,
             return_mps=known.get("return_mps", cruise_mps),
             return_height_m=known.get("return_height_m", 0.0),
+            rally=rally,
             fence_on=fence_on,
             fence_radius_m=known.get("fence_radius_m", math.inf) if kinds & _FENCE_CIRCLE else math.inf,
             fence_height_m=known.get("fence_height_m", math.inf) if kinds & _FENCE_CEILING else math.inf,

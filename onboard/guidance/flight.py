@@ -50,6 +50,8 @@ class Flight:
         for step in self._ahead:
             if isinstance(step.action, Leg):
                 legs.append(step.action)
+                if step.action.for_s is not None:
+                    break
             elif not isinstance(step.action, (Nothing, MissionItem)):
                 break
         speed_mps = 0.0

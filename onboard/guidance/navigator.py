@@ -24,6 +24,7 @@ _SPEED_UP_MPS2 = 4.0
 _SLOW_DOWN_SHARE = 0.45  # of the full braking, when there is no hurry
 _LOOK_ASIDE_RAD = math.radians(25)
 _TURN_FIRST_RAD = math.radians(50)
+_FACING_RAD = math.radians(3)
 _CARRY_ON_S = 0.8  # a waypoint that is flown through may be passed this far aside, at its speed
 _DETOUR_MPS = 5.0
 _STALL_S = 0.5
@@ -58,6 +59,8 @@ class Leg:
     descent_mps: float = 3.0
     end_speed_mps: float = 0.0  # above 0 where the path carries on
     exact: bool = False  # to land there, being as near as an obstacle allows will not do
+    yaw_rad: float | None = None  # to face at its end
+    for_s: float | None = None  # flown for this long, however far that leads
 
 
 class _Headway:
@@ -102,7 +105,8 @@ class Navigator:
         passed = (left_m * (leg.end_m - leg.start_m).conjugate()).real < 0 and leg.end_speed_mps > 0
         near = abs(left_m) < radius_m or (passed and abs(left_m) < radius_m + _CARRY_ON_S * leg.end_speed_mps)
         settled = leg.end_speed_mps > 0 or abs(motion.velocity_mps) < 1.0
-        return near and settled and abs(leg.height_m - motion.height_m) < 1.0 + 0.1 * leg.end_speed_mps
+        facing = leg.yaw_rad is None or abs(wrap_rad(leg.yaw_rad - motion.yaw_rad)) < _FACING_RAD
+        return near and settled and facing and abs(leg.height_m - motion.height_m) < 1.0 + 0.1 * leg.end_speed_mps
 
     def prepare(self, around: Surroundings, leg: Leg) -> Steering:
         now_s, motion = around.now_s, around.motion
@@ -154,11 +158,12 @@ class Navigator:
             speed_mps = min(speed_mps, _DETOUR_MPS, 1.0 + 0.4 * reach_m)
         bearing_rad = cmath.phase(aim_m - motion.position_m)
 
-        if left_m < ARRIVAL_M and not leg.end_speed_mps:
+        if left_m < (ARRIVAL_M if leg.yaw_rad is None else self._arrival_m(around, leg)) and not leg.end_speed_mps:
             # Holding a spot takes small moves in every direction; turning to face each would never end.
             dodges = Options(around, bearing_rad, 0.0, left_m, self._last_mps)
-            creep_mps = cmath.rect(min(speed_mps, 0.5 * left_m, 0.7), bearing_rad)
-            return lambda sighted: (dodges.choose(sighted).velocity_mps or creep_mps, self._yaw_rad)
+            creep_mps = cmath.rect(min(speed_mps, 0.5 * left_m, 0.7) * (left_m < ARRIVAL_M), bearing_rad)
+            facing_rad = self._yaw_rad if leg.yaw_rad is None else leg.yaw_rad
+            return lambda sighted: (dodges.choose(sighted).velocity_mps or creep_mps, facing_rad)
         if abs(wrap_rad(bearing_rad - motion.yaw_rad)) > _TURN_FIRST_RAD and moving_mps < 3.0:
             speed_mps = 0.0
         options = Options(around, bearing_rad, speed_mps, reach_m, self._last_mps)

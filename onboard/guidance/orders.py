@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from onboard.errors import EmberwingError
 from onboard.guidance.airframe_reader import AirframeReader
 from onboard.guidance.flight import Flight
+from onboard.guidance.items import caveat, check_mission
 from onboard.guidance.motion import Motion
 from onboard.guidance.pilot import Pilot
-from onboard.guidance.route import Route, Site, build_fence, check_mission
+from onboard.guidance.route import Route
+from onboard.guidance.site import Site, build_fence
 from onboard.guidance.telemetry import Telemetry
 from onboard.link.commands import request_message, set_mode
 from onboard.link.dialect import Address, mav, source_of
@@ -115,10 +118,8 @@ class Orders:
             raise EmberwingError("the mission has changed; use Start")
         elif telemetry.landed:
             raise EmberwingError("the aircraft is on the ground")
-        try:
-            fence_items = yield from download(channel, Part.FENCE)
-        except PartUnsupportedError:
-            fence_items = []
+        fence_items = yield from _download_optional(channel, Part.FENCE)
+        rally_items = yield from _download_optional(channel, Part.RALLY)
         if channel.autopilot.is_px4:
             yield from pause(channel, began_s + _PX4_WARM_UP_S - channel.now_s)
 
@@ -128,14 +129,16 @@ class Orders:
         if telemetry.mode != channel.autopilot.guided_mode:
             yield from set_mode(channel, channel.autopilot.guided_mode)
         site = Site(telemetry.place, telemetry.place(telemetry.home), telemetry.home_amsl_m, pilot.airframe)
+        site = replace(site, fence=build_fence(fence_items, site, motion.position_m), rally=rally_items)
         if resumed:
             resumed.rejoin(motion)
         else:
             speed_mps = abs(motion.velocity_mps)
             stop_m = motion.velocity_mps * pilot.airframe.agility.stopping_m(speed_mps) / max(speed_mps, 1.0)
-            route = Route(site, motion.position_m + stop_m, motion.height_m)
+            route = Route(site, motion.position_m + stop_m, motion.height_m, motion.yaw_rad)
             resumed = Flight(route.mission(items, first) if items else route.homeward(), items, motion)
-        pilot.take_command(resumed, build_fence(fence_items, site, motion.position_m))
+            self._downlink.say(caveat(items))
+        pilot.take_command(resumed, site.fence)
 
     def _check_authority(self) -> None:
         if not self._pilot.settings.steering:
@@ -156,3 +159,10 @@ class Orders:
             if channel.now_s >= deadline_s:
                 raise EmberwingError(objection.text)
             yield deadline_s
+
+
+def _download_optional(channel: Channel, part: Part) -> Procedure[list[MissionItem]]:
+    try:
+        return (yield from download(channel, part))
+    except PartUnsupportedError:
+        return []

@@ -11,6 +11,7 @@ from onboard.errors import EmberwingError
 from onboard.guidance.airframe import Airframe
 from onboard.guidance.fence import Fence
 from onboard.guidance.flight import Flight
+from onboard.guidance.items import pass_on
 from onboard.guidance.memory import Obstacle, ObstacleMemory
 from onboard.guidance.navigator import Leg, Navigator, Setpoint, Steering
 from onboard.guidance.planner import Options, Surroundings, brake, reaches
@@ -232,6 +233,7 @@ class Pilot:
             self._navigator.begin_leg()
         step = flight.step
         action = step.action if step else None
+        flight.waited_s += elapsed_s
         if isinstance(action, LiftOff):
             self.state = GuidanceState.TAKING_OFF
             return self._lift_off(action, around.now_s)
@@ -245,7 +247,6 @@ class Pilot:
             plan = self._navigator.prepare(around, self._capped(action, flight))
         else:
             self.state = GuidanceState.HOLDING if step else GuidanceState.FINISHED
-            flight.waited_s += elapsed_s
             plan = self._navigator.prepare(around, self._capped(flight.spot, None))
         if self._navigator.blocked:
             self.state, self.reason = GuidanceState.BLOCKED, Reason.NO_WAY_THROUGH
@@ -263,6 +264,8 @@ class Pilot:
 
     def _is_done(self, step: Step, flight: Flight, around: Surroundings) -> bool:
         action = step.action
+        if isinstance(action, Leg) and action.for_s is not None:
+            return not flight.waited_s < action.for_s
         if isinstance(action, Leg):
             # Ground that is higher than home ends a descent early.
             touched = action.exact and action.height_m < around.motion.height_m and bool(self._telemetry.landed)
@@ -294,10 +297,8 @@ class Pilot:
         return None if self._job else lambda _: Setpoint(climb_mps=1.0)
 
     def _pass_on(self, channel: Channel, number: int, item: MissionItem) -> Procedure[None]:
-        # Sent once: a repeat could take a second picture.
-        job = command(channel, item.command, *item.params, what=f"Item {number}", repeat=False, timeout_s=2.0)
         try:
-            yield from job
+            yield from pass_on(channel, number, item, self._telemetry.home_amsl_m)
         except EmberwingError as error:
             self._say(str(error))
 

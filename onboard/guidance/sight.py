@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +25,11 @@ class View:
     def __init__(self, lens: Lens, pose: Pose) -> None:
         self.position_m = complex(pose.north_m, pose.east_m)
         self.height_m = -pose.down_m
-        self._lens = lens
-        self._camera_to_ned = pose.body_to_ned() @ lens.camera_to_body()
+        self._lens, self._pose = lens, pose
+
+    @cached_property
+    def _camera_to_ned(self) -> Floats:
+        return self._pose.body_to_ned() @ self._lens.camera_to_body()
 
     def covers(self, level_m: Points, up_m: Floats | float = 0.0) -> NDArray[np.bool_]:
         """Which of these offsets from the aircraft lie in the picture."""

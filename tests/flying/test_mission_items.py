@@ -4,13 +4,20 @@ import cmath
 import itertools
 import math
 
+import numpy as np
 import pytest
 
+from app.mission.files import open_plan
+from app.mission.patterns import DESIGNS
 from app.sim.world import Course, Obstacle
 from onboard.errors import EmberwingError
+from onboard.geo import GeoPoint, LocalFrame
+from onboard.guidance.items import check_mission
+from onboard.guidance.splines import curves
 from onboard.link.dialect import mav
 from onboard.link.frames import decode
-from onboard.link.mission_items import MissionItem, waypoint
+from onboard.link.mission_items import MissionItem, Part, waypoint
+from onboard.link.missions import upload
 from onboard.reports.health import GuidanceState
 from tests.flying.virtual_flight import VirtualFlight
 
@@ -92,8 +99,74 @@ def test_a_loop_of_jumps_does_not_hang_the_program():
 
 
 def test_start_names_the_items_that_it_cannot_run():
-    yaw = MissionItem(mav.MAV_CMD_CONDITION_YAW, param1=90)
-    flight = flight_of(lambda at: [at(30), yaw, at(60, command=mav.MAV_CMD_NAV_SPLINE_WAYPOINT, param4=0)])
-    with pytest.raises(EmberwingError, match=r"item 3: CONDITION_YAW.*item 4: NAV_SPLINE_WAYPOINT"):
+    home = MissionItem(mav.MAV_CMD_DO_SET_HOME, param1=1)
+    flight = flight_of(lambda at: [at(30), home, at(60, frame=mav.MAV_FRAME_GLOBAL_TERRAIN_ALT)])
+    with pytest.raises(EmberwingError, match=r"item 3: DO_SET_HOME.*item 4: terrain height"):
         flight.start()
     assert flight.rig.copter.landed
+
+
+@pytest.mark.parametrize("kind", DESIGNS.values())
+def test_every_pattern_can_be_run(kind):
+    frame = LocalFrame(GeoPoint(47, 8))
+    corners = tuple(frame.to_geo(*corner) for corner in ((0, 0), (90, 0), (90, 90)))
+    check_mission(kind(corners).items(), 1, on_ground=False)
+
+
+def test_other_stations_surveys_can_be_run(shared_data):
+    for name in ("mavsdk_survey.plan", "survey_large.plan", "mavsdk_simple.plan"):
+        check_mission(open_plan(shared_data / "flight/missions" / name).plan.items, 1, on_ground=False)
+
+
+def commanded_at(flight, command):
+    """Each time that guidance handed this on: the time, place and speed."""
+    sent_s = [at_s for at_s, frame in flight.jetson.sent if getattr(decode(frame), "command", None) == command]
+    rows = (next(row for row in flight.track if row[0] >= at_s) for at_s in sent_s)
+    return [(at_s, place, abs(velocity)) for at_s, place, _, velocity in rows]
+
+
+def test_conditions_hold_back_a_trigger_while_the_aircraft_flies_on():
+    trigger = MissionItem(mav.MAV_CMD_DO_SET_CAM_TRIGG_DIST, param1=12)
+    delay, near = MissionItem(mav.MAV_CMD_CONDITION_DELAY, param1=3), MissionItem(mav.MAV_CMD_CONDITION_DISTANCE, 2, 30)
+    flight = flight_of(lambda at: [speed(8), at(30), trigger, delay, trigger, near, trigger, at(120)])
+    fly_to_the_end(flight)
+    first, delayed, approaching = commanded_at(flight, trigger.command)
+    assert delayed[0] - first[0] == pytest.approx(3, abs=0.2)
+    assert approaching[1].real == pytest.approx(90, abs=3)
+    assert min(delayed[2], approaching[2]) > 7
+
+
+def test_a_spline_is_flown_along_the_curve_that_the_plan_shows():
+    places_m = [(0, 0), (40, 0), (60, 40), (20, 60), (0, 30)]
+    commands = [mav.MAV_CMD_NAV_WAYPOINT] * 2 + [mav.MAV_CMD_NAV_SPLINE_WAYPOINT] * 2 + [mav.MAV_CMD_NAV_WAYPOINT]
+    legs = list(zip(places_m, commands, strict=True))[1:]
+    track = fly_to_the_end(flight_of(lambda at: [at(*place, command=command, param4=0) for place, command in legs]))
+    flown_m = np.array([place for _, place, _, _ in track])
+    for curve_m in curves(np.array(places_m, dtype=float), list(map(MissionItem, commands))).values():
+        assert np.abs(flown_m[:, None] - curve_m @ (1, 1j)).min(axis=0).max() < 3
+
+
+def test_the_nose_follows_the_path_and_turns_to_a_yaw_or_a_region_only_while_hovering():
+    west, photo = MissionItem(mav.MAV_CMD_CONDITION_YAW, param1=270), MissionItem(mav.MAV_CMD_DO_DIGICAM_CONTROL)
+    region = {"command": mav.MAV_CMD_DO_SET_ROI_LOCATION}
+    flight = flight_of(lambda at: [at(20), west, photo, at(50, 30, **region), at(50, param1=2)]).start()
+    assert flight.fly(lambda: flight.pilot.flight.step.item > 4)
+    assert flight.rig.pose.yaw_rad == pytest.approx(-math.pi / 2, abs=0.1)
+    assert flight.fly(lambda: flight.position_m.real > 35)
+    assert flight.rig.pose.yaw_rad == pytest.approx(0, abs=0.2)
+    assert flight.fly(lambda: flight.pilot.state is GuidanceState.FINISHED)
+    assert flight.rig.pose.yaw_rad == pytest.approx(math.pi / 2, abs=0.1)
+    assert any("item 3: the nose" in getattr(decode(frame), "text", "") for _, frame in flight.jetson.sent)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "haven_m"),
+    [({}, 40 + 25j), ({"RALLY_LIMIT_KM": 0.01}, 0), ({"FENCE_ENABLE": 1, "FENCE_TYPE": 2, "FENCE_RADIUS": 46}, 0)],
+)
+def test_return_leads_to_the_rally_point_that_the_autopilot_would_choose(parameters, haven_m):
+    flight = flight_of(lambda at: [at(40), MissionItem(mav.MAV_CMD_NAV_RETURN_TO_LAUNCH)], parameters=parameters)
+    rally = [waypoint(flight.frame.to_geo(*place), 18, mav.MAV_CMD_NAV_RALLY_POINT) for place in ((90, 0), (40, 25))]
+    flight.rig.run(lambda channel: upload(channel, rally, Part.RALLY))
+    assert flight.start().fly(lambda: flight.pilot.state is GuidanceState.RETURNING)
+    assert flight.fly(lambda: abs(flight.position_m - haven_m) < 2, 30)
+    assert -flight.rig.pose.down_m == pytest.approx(18 if haven_m else 15, abs=1.5)
