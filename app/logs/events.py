@@ -41,6 +41,7 @@ _SUBSYSTEMS = {
     31: "dead reckoning failsafe",
 }  # fmt: skip
 _WARNING_SEVERITY = 4
+_BY_MAVLINK = 1
 _FIRST_STATION_SYSTEM = 200
 STATION_COMPONENT = 190
 MOST_EVENTS = 20_000
@@ -109,6 +110,14 @@ def coded_events(log: Log) -> list[Event]:
     return found
 
 
+def kills_s(log: Log) -> list[float]:
+    """When a ground station forced the aircraft to disarm."""
+    if table := numbers(log, "ARM", "ArmState", "Forced", "Method"):
+        forced = (table["ArmState"] == 0) & (table["Forced"] != 0) & (table["Method"] == _BY_MAVLINK)
+        return list(table.time_s[forced].tolist())
+    return [event.time_s for event in commands_sent(log) if event.text == "Sent KILL"]
+
+
 def commands_sent(log: Log) -> list[Event]:
     """What any ground station in a .tlog told the aircraft to do, without its requests for data or its repeats."""
     if log.format != "tlog":
@@ -120,6 +129,8 @@ def commands_sent(log: Log) -> list[Event]:
         for _, sender, table in log.parts(message):
             if sender and log.vehicle and sender[0] == log.vehicle[0]:
                 continue
+            if log.vehicle:
+                table = table.select(np.flatnonzero(np.isin(table["target_system"], (0, log.vehicle[0]))))
             rows = zip(
                 table.time_s.tolist(), *(table[name].tolist() for name in ("command", "param1", "param2")), strict=True
             )

@@ -30,7 +30,7 @@ def export(log: Log, source: Path, folder: Path, form: ExportFormat, progress: P
             from app.logs.discoveries import add_fire_readings
 
             add_fire_readings(log)
-        return export_tables(log, source.name, folder, form, progress)
+        return export_tables(log, source.name, folder, "csv" if form is ExportFormat.CSV else "parquet", progress)
 
     from app.logs.flight import Flight
     from app.logs.track_export import export_track
@@ -41,7 +41,7 @@ def export(log: Log, source: Path, folder: Path, form: ExportFormat, progress: P
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise EmberwingError(f"Cannot write to {folder}: {error.strerror}") from error
-    export_track(Flight(log), source.name, path, form)
+    export_track(Flight(log), source.name, path)
     return [path]
 
 

@@ -3,16 +3,17 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from app.logs.export import ExportFormat
 from app.logs.model import Array, Log, Progress, Table, text_of
 from app.logs.readers.scan import in_parallel
 from app.logs.units import everyday_unit
 from onboard.errors import EmberwingError
+
+Form = Literal["parquet", "csv"]
 
 FORMAT_VERSION = 1
 # Rows that are turned into columns at a time: few enough to stay in the processor's cache.
@@ -22,7 +23,7 @@ _GROUP_ROWS = 1 << 17
 _FORMULA = re.compile(r"\s*[=+\-@\t\r]")
 
 
-def export_tables(log: Log, source: str, folder: Path, form: ExportFormat, progress: Progress) -> list[Path]:
+def export_tables(log: Log, source: str, folder: Path, form: Form, progress: Progress) -> list[Path]:
     """`source` names the log in every row, so that a fleet's files can be queried together."""
     tables = sorted([*log.tables.values(), *log.extras.values()], key=lambda table: -len(table) * len(table.fields))
     paths: dict[Table, Path] = {}
@@ -42,7 +43,7 @@ def export_tables(log: Log, source: str, folder: Path, form: ExportFormat, progr
     return sorted(paths.values())
 
 
-def _write(log: Log, source: str, table: Table, path: Path, form: ExportFormat) -> None:
+def _write(log: Log, source: str, table: Table, path: Path, form: Form) -> None:
     batches = (
         _batch(log, source, table.select(slice(begin, begin + _GROUP_ROWS)), form)
         for begin in range(0, len(table), _GROUP_ROWS)
@@ -59,8 +60,8 @@ def _write(log: Log, source: str, table: Table, path: Path, form: ExportFormat) 
         unfinished.unlink(missing_ok=True)
 
 
-def _writer(file: Any, schema: Any, form: ExportFormat) -> Any:
-    if form is ExportFormat.CSV:
+def _writer(file: Any, schema: Any, form: Form) -> Any:
+    if form == "csv":
         from pyarrow import csv
 
         return csv.CSVWriter(file, schema)
@@ -73,7 +74,7 @@ def _writer(file: Any, schema: Any, form: ExportFormat) -> Any:
     )  # fmt: skip
 
 
-def _batch(log: Log, source: str, table: Table, form: ExportFormat) -> Any:
+def _batch(log: Log, source: str, table: Table, form: Form) -> Any:
     unix_s = log.unix_s(table.time_s)
     utc_type = pa.timestamp("us", tz="UTC")
     name = _strings([source], form)
@@ -92,7 +93,7 @@ def _batch(log: Log, source: str, table: Table, form: ExportFormat) -> Any:
             everyday, divisor = everyday_unit(unit)
             if divisor != 1:
                 columns.append((f"{name}_{_UNIT_WORDS.get(everyday, everyday)}", _numbers(values / divisor), everyday))
-        elif form is ExportFormat.CSV:
+        elif form == "csv":
             columns += [(f"{name}[{at}]", _numbers(column), unit) for at, column in enumerate(values.T)]
         else:
             columns.append((name, pa.FixedSizeListArray.from_arrays(_numbers(values.ravel()), values.shape[1]), unit))
@@ -135,21 +136,19 @@ def _micros(seconds: Array) -> Any:
     return _numbers(np.rint(seconds * 1e6).astype(np.int64))
 
 
-def _text_column(values: Array, form: ExportFormat) -> Any:
+def _text_column(values: Array, form: Form) -> Any:
     if values.dtype.kind == "V":
         contents = values.tolist()
-        return (
-            pa.array([each.hex() for each in contents]) if form is ExportFormat.CSV else pa.array(contents, pa.binary())
-        )
+        return pa.array([each.hex() for each in contents]) if form == "csv" else pa.array(contents, pa.binary())
     # Names and texts repeat, so each is decoded once.
     places: dict[bytes | str, int] = {}
     indices = np.array([places.setdefault(value, len(places)) for value in values.tolist()], np.int32)
     return pa.DictionaryArray.from_arrays(_numbers(indices), _strings(list(map(text_of, places)), form), safe=False)
 
 
-def _strings(texts: list[str], form: ExportFormat) -> Any:
+def _strings(texts: list[str], form: Form) -> Any:
     return pa.array([_inert(text, form).encode(errors="replace") for text in texts], pa.string())
 
 
-def _inert(text: str, form: ExportFormat) -> str:
-    return f"'{text}" if form is ExportFormat.CSV and _FORMULA.match(text) else text
+def _inert(text: str, form: Form) -> str:
+    return f"'{text}" if form == "csv" and _FORMULA.match(text) else text

@@ -8,7 +8,6 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 
-from app.logs.export import ExportFormat
 from app.logs.flight import Flight
 from app.logs.series import Series
 from app.logs.summary import utc_texts
@@ -20,17 +19,18 @@ _XML = '<?xml version="1.0" encoding="UTF-8"?>\n'
 _POINTS_PER_S = 5
 
 
-def export_track(flight: Flight, source: str, path: Path, form: ExportFormat) -> None:
+def export_track(flight: Flight, source: str, path: Path) -> None:
+    """The suffix picks the format."""
     track = flight.track
     if track:
         track = track.where(np.diff(np.floor(track.time_s * _POINTS_PER_S), prepend=-np.inf) > 0)
-    if form is ExportFormat.GEOJSON:
+    if path.suffix == ".geojson":
         text = _geojson(flight, source, track)
     elif track is None:
         raise EmberwingError(f"{source} has no track: the aircraft never had a position.")
     else:
         name = escape(re.sub(r"[\x00-\x1f]", " ", source))
-        text = _kml(name, track) if form is ExportFormat.KML else _gpx(flight, name, track)
+        text = _kml(name, track) if path.suffix == ".kml" else _gpx(flight, name, track)
     write_atomically(path, text.encode(errors="replace"))
 
 

@@ -99,7 +99,7 @@ def _causes_first(findings: list[Finding], take_offs_s: list[float]) -> list[Fin
 
 
 def _can_explain(cause: Finding, effect: Finding, take_offs_s: list[float]) -> bool:
-    if cause.incidental:
+    if cause.incidental or effect.deliberate:
         return False
     if effect.check == "ended_in_flight" and cause.check == "crash":
         return cause.severity == "fail" and cause.start_s >= take_offs_s[-1]

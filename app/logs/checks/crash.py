@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from app.logs.checks.finding import Case, Finding, MissingDataError, reported
+from app.logs.checks.finding import Case, Finding, MissingDataError, Severity, reported
+from app.logs.events import kills_s
 from app.logs.flight import Flight
 from app.logs.series import Series, Span
 from app.logs.signals import Quantity
@@ -19,6 +20,8 @@ _LOST_CONTROL_DEG, _OVERTURNED_DEG = 30, 75
 _AEROBATIC_MODES = ("ACRO", "FLIP", "THROW", "TURTLE", "FBWA", "MANUAL")
 _ALOFT_M = 3
 _FLEW_ON_S = 15
+# A .tlog shows the disarming at the next heartbeat that gets through.
+_KILL_TAKES_S = 3
 _ADVICE = (
     "Before the next flight, inspect the frame, propellers, motors and battery, and calibrate the accelerometers "
     "and the compass again."
@@ -81,8 +84,11 @@ def _judge(flight: Flight, span: Span, reports: list[tuple[float, str]]) -> Find
     summary = (
         "The aircraft crashed." if crashed else "The aircraft lost control." if tumble else "A hard landing or bump."
     )
+    killed = stopped and any(-1 < min(times_s) - at_s < _KILL_TAKES_S for at_s in kills_s(flight.log))
+    summary = "The operator killed the motors in the air, and the aircraft fell." if killed else summary
     text = (" ".join(evidence) + reported(reports)).strip()
-    return Finding("crash", "fail" if crashed or tumble else "warn", min(times_s), max(times_s), summary, text, _ADVICE)
+    severity: Severity = "fail" if crashed or tumble else "warn"
+    return Finding("crash", severity, min(times_s), max(times_s), summary, text, _ADVICE, deliberate=killed)
 
 
 def _ends_by_disarming(flight: Flight, span: Span) -> bool:

@@ -32,6 +32,8 @@ class Finding:
     hearsay: bool = False
     # Worth fixing, but of a part that the aircraft was not flying on.
     incidental: bool = False
+    # The operator did it, so no other finding is its cause.
+    deliberate: bool = False
     caused_by: str | None = None
 
     @property

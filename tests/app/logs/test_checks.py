@@ -3,7 +3,10 @@ import pytest
 from app.logs.checks import CHECKS, examine
 from app.logs.flight import Flight
 from app.logs.readers import dataflash, read_log
-from tests.log_samples import hover, recorded_flight
+from onboard.link.commands import command_long
+from onboard.link.dialect import Address, mav
+from onboard.link.frames import Encoder
+from tests.log_samples import HOME, hover, recorded_flight, stamped
 
 INJECTED = {
     "compass_interference": "compass",
@@ -138,3 +141,24 @@ def test_a_check_without_its_data_does_not_pass(tmp_path):
     assert set(verdict.not_checked) == {"vibration", "motor", "gps", "compass", "battery", "ekf"}
     assert verdict.passed == ["crash", "link", "ended_in_flight"]
     assert set(verdict_on(hover(seconds=9, lands=False)).not_checked.values()) == {"the log holds no flight"}
+
+
+@pytest.mark.parametrize(("target_system", "cause"), [(1, None), (2, "link")])
+def test_a_kill_is_its_own_cause_unless_it_was_for_another_aircraft(tmp_path, target_system, cause):
+    autopilot, station, frames = Encoder(Address(1, 1)), Encoder(Address(255, 25)), []
+    for tick in (*range(100), *range(170, 300)):
+        time_s = tick / 10
+        height_mm = round(1000 * max(0, min(20, 4 * (time_s - 1), 20 - 10 * (time_s - 22))))
+        sent = [
+            mav.MAVLink_heartbeat_message(2, 3, 129 if 1 <= time_s < 22 else 1, 3, 4, 3),
+            mav.MAVLink_extended_sys_state_message(0, 2 if 1 <= time_s < 22 else 1),
+            mav.MAVLink_attitude_message(0, 0, 0, 0, 0, 0, 0),
+            mav.MAVLink_global_position_int_message(0, *HOME.to_e7(), 0, height_mm, 0, 0, 0, 0),
+        ]
+        frames += [stamped(autopilot.encode(message), time_s) for message in sent]
+        if tick == 218:
+            kill = command_long(Address(target_system, 1), mav.MAV_CMD_COMPONENT_ARM_DISARM, 0, 21196)
+            frames.append(stamped(station.encode(kill), time_s))
+    (tmp_path / "a.tlog").write_bytes(b"".join(frames))
+    _, crash = examine(Flight(read_log(tmp_path / "a.tlog"))).findings
+    assert (crash.check, crash.caused_by, "killed" in crash.summary) == ("crash", cause, cause is None)

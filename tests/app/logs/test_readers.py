@@ -254,3 +254,21 @@ def test_fuzzed_logs_open_or_are_refused_and_then_survive_every_use(samples, kin
         assert all(np.isfinite(table.time_s).all() for table in log.tables.values())
         assert "Findings" in render_report(review.flight, "fuzzed")
         assert export(log, path, path.parent / "out", ExportFormat.PARQUET, quiet)
+
+
+def test_a_ulog_dates_its_parameter_change_and_loses_only_its_damaged_record(opened):
+    def record(kind, payload):
+        return struct.pack("<Hc", len(payload), kind) + payload
+
+    def gain(value):
+        return record(b"P", b"\x0afloat GAIN" + struct.pack("<f", value))
+
+    def samples(seconds):
+        return b"".join(record(b"D", struct.pack("<HQf", 0, second * 10**6, second)) for second in seconds)
+
+    content = b"ULog\x01\x12\x35\x01" + struct.pack("<Q", 10**6) + record(b"F", b"probe:uint64_t timestamp;float x;")
+    content += gain(1) + record(b"A", b"\0\0\0probe") + samples(range(1, 20)) + gain(2) + samples(range(20, 30))
+    log = opened(content + b"\xff" * 7 + samples(range(30, 40)))
+    assert log.tables["probe"]["x"].tolist() == [*range(1, 29), *range(30, 40)]
+    assert log.skipped_bytes == 7 + len(samples([29]))
+    assert log.extras["parameters"].time_s.tolist() == [1, 19]
