@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from app.maps.sources import Tile, TileSource
+from app.maps.tiles import Tile, TileSource
 
 # OpenStreetMap's policy frowns on many connections.
 _CONNECTIONS = 2

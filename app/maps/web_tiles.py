@@ -17,7 +17,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from app.folders import cache_dir
-from app.maps.sources import TILE_LIMIT_BYTES, Tile
+from app.maps.tiles import TILE_LIMIT_BYTES, Tile
 from onboard.errors import EmberwingError
 from onboard.files import read_limited, write_atomically
 

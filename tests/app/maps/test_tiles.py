@@ -7,7 +7,8 @@ from pyproj import Transformer
 
 from app.maps import mercator, web_tiles
 from app.maps.positions import parse_position
-from app.maps.sources import Tile, open_source
+from app.maps.sources import open_source
+from app.maps.tiles import Tile
 from onboard.errors import EmberwingError
 from tests.tile_server import picture, tile_server  # noqa: F401
 
