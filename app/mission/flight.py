@@ -23,7 +23,7 @@ _RETURN_HOVER_S, _TOUCH_DOWN_S = 5.0, 8.0
 _LANDINGS = (mav.MAV_CMD_NAV_LAND, mav.MAV_CMD_NAV_VTOL_LAND)
 TAKE_OFFS = (mav.MAV_CMD_NAV_TAKEOFF, mav.MAV_CMD_NAV_VTOL_TAKEOFF)
 ENDINGS = (*_LANDINGS, mav.MAV_CMD_NAV_RETURN_TO_LAUNCH)
-_HOLDS = (16, 19, 82, mav.MAV_CMD_NAV_DELAY)
+_HOLDS = (mav.MAV_CMD_NAV_WAYPOINT, mav.MAV_CMD_NAV_LOITER_TIME, mav.MAV_CMD_NAV_SPLINE_WAYPOINT, mav.MAV_CMD_NAV_DELAY)
 
 
 class Limits(NamedTuple):
@@ -73,8 +73,7 @@ def height_above_home_m(item: MissionItem, plan: Plan) -> float:
 
 def jump_target(item: MissionItem, plan: Plan) -> int | None:
     if item.command == mav.MAV_CMD_DO_JUMP_TAG:
-        tagged = (mav.MAV_CMD_JUMP_TAG, item.param1)
-        return next((n for n, each in enumerate(plan.items, 1) if (each.command, each.param1) == tagged), None)
+        return plan.tag_numbers.get(item.param1)
     return int(item.param1) if 1 <= item.param1 <= len(plan.items) and item.param1 % 1 == 0 else None
 
 

@@ -14,6 +14,9 @@ from onboard.errors import EmberwingError
 from onboard.link.dialect import mav
 from onboard.link.mission_items import ITEM_LIMIT, MissionItem
 
+# Nearer the pole, a flat frame no longer fits.
+_MOST_POLAR_DEG = 85
+
 
 class Setting(NamedTuple):
     label: str
@@ -46,6 +49,8 @@ class Design:
         for name, (label, unit, low, high) in self.settings().items():
             if not low <= getattr(self, name) <= high:
                 raise EmberwingError(f"{label} must be between {low:g} and {high:g} {unit}".rstrip() + ".")
+        if abs(self.points[0].lat_deg) > _MOST_POLAR_DEG:
+            raise EmberwingError(f"Patterns are made only up to latitude {_MOST_POLAR_DEG}°.")
         plane = Plane(self.points[0])
         waypoints = [
             MissionItem(mav.MAV_CMD_NAV_WAYPOINT, self.frame, 0.0, 0.0, 0.0, math.nan, *position, self.height_m)

@@ -75,6 +75,12 @@ class Plan:
         """The number of each entry's first item, and last of all the number that a new item would get."""
         return list(accumulate((len(items_in(entry)) for entry in self.entries), initial=1))
 
+    @cached_property
+    def tag_numbers(self) -> dict[float, int]:
+        """The first item that carries each jump tag."""
+        numbered = reversed(list(enumerate(self.items, 1)))
+        return {item.param1: number for number, item in numbered if item.command == mav.MAV_CMD_JUMP_TAG}
+
     def entry_index(self, number: int) -> int:
         return bisect_right(self.first_numbers, number) - 1
 

@@ -93,14 +93,15 @@ def route(
         before, after = numbers[leg], numbers[leg + 1]
         if clear or after in additions or number not in (None, after) or (points[leg] == points[leg + 1]).all():
             continue
-        flown = [item for item in plan.items[: after - 1] if item.is_destination and item.command not in ENDINGS][-1:]
         if before > after or any(item.is_destination for item in plan.items[before : after - 1]):
             failures.append(f"Item {after}: the leg comes from a jump. Add waypoints before the jump yourself.")
         elif (bends := airspace.bends(points[leg], points[leg + 1], margin_m)) is None:
             failures.append(f"Item {after}: there is no way around. An end of the leg is inside a zone, or is cut off.")
         else:
             path = np.vstack([points[leg], bends, points[leg + 1]])
-            additions[after] = _detour(plane, path, flown[0] if flown else None, plan.items[after - 1])
+            earlier = (plan.items[index] for index in reversed(range(after - 1)))
+            flown = next((item for item in earlier if item.is_destination and item.command not in ENDINGS), None)
+            additions[after] = _detour(plane, path, flown, plan.items[after - 1])
     plan = edits.with_items_before(plan, additions) if additions else plan
     if number is None or not additions:
         # A curve can cross where its straight leg does not.

@@ -21,7 +21,7 @@ _DEFAULT_HEIGHT_M = 40.0
 _TAKES_POSITION = {"ignore_unknown_options": True}
 
 Out = Annotated[Path | None, typer.Option("--to", "--output", "-o", metavar="FILE", help="A .plan, .waypoints or .kml")]
-Into = Annotated[Path | None, typer.Option(metavar="PLAN", help="Add the pattern to this plan, keeping its fence")]
+Into = Annotated[Path | None, typer.Option(metavar="PLAN", help="Begin with this plan's items and fence")]
 Home = Annotated[str | None, typer.Option(metavar="LAT,LON", help="Where to take off [default: the first waypoint]")]
 Height = Annotated[float, typer.Option(help="Metres above home")]
 PhotoHeight = Annotated[float | None, typer.Option(help="Metres above home [default: 40]")]
@@ -48,13 +48,14 @@ def _camera_and_height(name: str, height_m: float | None, resolution_cm: float |
 
 def _write(
     designs: Sequence[Design],
-    name: str,
+    source: Path,
     out: Path | None,
     into: Path | None,
     home: str | None,
     yes: bool,
     as_json: bool,
 ) -> None:
+    """`source` is the file of shapes, or only a name for the plan."""
     from dataclasses import replace
 
     from app.maps.positions import format_distance, parse_position
@@ -87,14 +88,16 @@ def _write(
             f"a picture every {design.trigger_m:.1f} m."
         )
     findings = list(map(str, check(plan, limits, flight=flight)))
-    path = out or Path(f"{name}.plan")
+    path = out or Path(f"{source.stem}.plan")
+    if path.exists() and source.exists() and path.samefile(source):
+        raise EmberwingError(f"{path} is the file that the pattern is made from. Choose another name.")
     if out is None and path.exists():
         confirm(f"{path} exists. Replace it?", yes)
     report_saved(plan, path, as_json, {**data, "findings": findings}, [*lines, *findings])
 
 
 def survey(
-    area: Annotated[Path, typer.Argument(metavar="AREA", help="KML, KMZ or GeoJSON. Each polygon is surveyed")],
+    area: Annotated[Path, typer.Argument(metavar="AREA", help="KML, KMZ, GeoJSON or .poly. Each polygon is surveyed")],
     out: Out = None,
     camera: CameraName = "1-inch",
     height: PhotoHeight = None,
@@ -126,7 +129,7 @@ def survey(
     ]
     if not designs:
         raise EmberwingError(f"{area} holds lines but no polygon. `emberwing mission corridor` follows a line.")
-    _write(designs, area.stem, out, into, home, yes, as_json)
+    _write(designs, area, out, into, home, yes, as_json)
 
 
 def corridor(
@@ -161,7 +164,7 @@ def corridor(
     ]
     if not designs:
         raise EmberwingError(f"{line} holds polygons but no line. `emberwing mission survey` covers a polygon.")
-    _write(designs, line.stem, out, into, home, yes, as_json)
+    _write(designs, line, out, into, home, yes, as_json)
 
 
 def orbit(
@@ -184,7 +187,7 @@ def orbit(
     design = Orbit(
         (parse_position(centre),), height, radius_m=radius, turns=turns, clockwise=clockwise, face_centre=face_centre
     )
-    _write([design], "orbit", out, into, home, yes, as_json)
+    _write([design], Path("orbit"), out, into, home, yes, as_json)
 
 
 def search(
@@ -211,7 +214,7 @@ def search(
         raise EmberwingError(f"{centre} holds no fire alarm with a position.")
     _write(
         [Search((places[-1],), height, spacing_m=spacing, radius_m=radius, angle_deg=angle)],
-        "search",
+        Path("search"),
         out,
         into,
         home,

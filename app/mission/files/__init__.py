@@ -10,7 +10,7 @@ from onboard.errors import EmberwingError
 from onboard.files import write_atomically
 from onboard.link.mission_items import ITEM_LIMIT, Part
 
-WAYPOINT_SUFFIXES = (".waypoints", ".txt", ".wpl", ".mission")
+WAYPOINT_SUFFIXES = (".waypoints", ".txt", ".wpl")
 
 
 class Opened(NamedTuple):
@@ -27,6 +27,8 @@ def open_plan(path: Path) -> Opened:
     try:
         if text.lstrip().startswith(("{", "[")):
             plan, parts = qgc_plan.parse(text, notes), tuple(Part)
+        elif path.suffix.lower() in (".kml", ".kmz"):
+            raise EmberwingError("KML holds shapes, not a mission. Make a survey or a corridor from it")
         else:
             plan = waypoint_list.parse(text, notes)
             parts = tuple(part for part, items in plan.parts.items() if items) or (Part.MISSION,)

@@ -1,16 +1,18 @@
-"""Areas and lines from KML, KMZ and GeoJSON."""
+"""Areas and lines from KML, KMZ, GeoJSON and Mission Planner's .poly."""
 
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
+from app.maps.positions import parse_position
 from app.mission.files.text import FILE_LIMIT_BYTES, parse_json, to_text
 from app.mission.geometry import Ring, checked_position
 from onboard.errors import EmberwingError
@@ -34,9 +36,13 @@ def read_shapes(path: Path) -> Shapes:
     data = read_limited(path, FILE_LIMIT_BYTES)
     try:
         text = to_text(_unzipped(data) if data.startswith(b"PK") else data).lstrip()
-        if not text.startswith(("<", "{", "[")):
-            raise EmberwingError("this is not KML, KMZ or GeoJSON")
-        found = list(_kml(text) if text.startswith("<") else _geojson(parse_json(text)))
+        if text.startswith(("<", "{", "[")):
+            found = list(_kml(text) if text.startswith("<") else _geojson(parse_json(text)))
+        elif path.suffix.lower() == ".poly":
+            # Known by its name, since an old .fen looks the same but begins with a point that is no corner.
+            found = [(True, [list(islice(_poly(text), POINT_LIMIT + 1))])]
+        else:
+            raise EmberwingError("this is not KML, KMZ, GeoJSON or a .poly")
         if sum(len(ring) for _, rings in found for ring in rings) > POINT_LIMIT:
             raise EmberwingError(f"it has over {POINT_LIMIT:,} points, which is the limit")
         shapes = [(is_area, [_ring(ring) for ring in rings]) for is_area, rings in found if rings]
@@ -104,6 +110,16 @@ def _coordinates(element: Element) -> list[list[str]]:
     if wrong := next((point for point in points if len(point) not in (2, 3)), None):
         raise EmberwingError(f"{','.join(wrong)[:60]!r} is not longitude,latitude with decimal points")
     return points
+
+
+def _poly(text: str) -> Iterator[tuple[float, float]]:
+    for number, line in enumerate(text.splitlines(), 1):
+        if content := line.partition("#")[0].strip():
+            try:
+                position = parse_position(content)
+            except EmberwingError as error:
+                raise EmberwingError(f"line {number}: {error}") from error
+            yield position.lon_deg, position.lat_deg
 
 
 def _geojson(node: Any) -> Iterator[tuple[bool, list[list[Any]]]]:

@@ -1,5 +1,6 @@
 """The "QGC WPL 110" text format of Mission Planner and MAVProxy."""
 
+import io
 import math
 import re
 from typing import NamedTuple
@@ -19,7 +20,7 @@ _COLUMNS = (
 _HEADER = re.compile(r"""["']?QGC[\s,;]+WPL[\s,;]+(\d+)["'\s,;]*""", re.IGNORECASE)
 # Not a spreadsheet's #N/A or #VALUE!, which is a damaged cell.
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|//")
-_LINE_LIMIT = 2000
+_LINE_LIMIT, _MOST_LINES = 2000, 200_000
 
 
 class _Row(NamedTuple):
@@ -51,7 +52,9 @@ def parse(text: str, notes: list[str]) -> Plan:
 def _rows(text: str) -> list[_Row]:
     rows: list[_Row] = []
     has_header = False
-    for line_number, line in enumerate(text.splitlines(), 1):
+    for line_number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if line_number > _MOST_LINES:
+            raise EmberwingError(f"it has over {_MOST_LINES:,} lines, which is too many for a waypoint list")
         content = _COMMENT.split(line[:_LINE_LIMIT], maxsplit=1)[0].strip()
         if len(line) > _LINE_LIMIT and has_header and not _COMMENT.search(line[:_LINE_LIMIT]):
             raise EmberwingError(f"line {line_number}: it is longer than {_LINE_LIMIT} characters")

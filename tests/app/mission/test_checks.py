@@ -15,6 +15,7 @@ from app.mission.patterns import Orbit, Survey
 from app.mission.plan import Pattern, home_item
 from app.mission.routing import route
 from onboard.link.autopilots import PX4
+from onboard.link.dialect import mav
 from onboard.link.mission_items import MissionItem, waypoint
 from tests.log_samples import recorded_flight
 from tests.plans import ZONES, at, box, flight, jump, metres
@@ -171,3 +172,9 @@ def test_a_jump_keeps_its_target_through_any_edit(data):
         assert [plan.items[int(item.param1) - 1] for item in plan.items if item.command == 177] == [target]
     orphaned = edits.removed(plan, [plan.entries.index(target)])
     assert "jump" in dict(found(replace(orphaned, fence=())))
+
+
+def test_a_jump_to_a_tag_goes_to_the_first_item_that_has_it():
+    tag, jump = MissionItem(mav.MAV_CMD_JUMP_TAG, param1=7), MissionItem(mav.MAV_CMD_DO_JUMP_TAG, param1=7, param2=1)
+    plan = flight(tag, (100, 0), tag, (100, 100), jump)
+    assert [number for number in estimate(plan, Limits()).numbers.tolist() if number in (3, 5)] == [3, 5, 3, 5]

@@ -262,3 +262,20 @@ def test_a_bad_area_file_says_why(tmp_path, content, message):
     (tmp_path / "area").write_text(content)
     with pytest.raises(EmberwingError, match=message):
         read_shapes(tmp_path / "area")
+
+
+@pytest.mark.parametrize("point", [".", ","])
+def test_mission_planners_polygon_is_an_area_in_any_locale(tmp_path, point):
+    corners = box(0, 0, 90, 90)
+    rows = "".join(f"{lat} {lon}\r\n".replace(".", point) for lat, lon in (*corners, corners[0]))
+    (tmp_path / "a.poly").write_text(f"#saved by Mission Planner 1.3.80\r\n{rows}", newline="")
+    assert read_shapes(tmp_path / "a.poly").areas == [(corners, ())]
+    (tmp_path / "a.poly").write_text(f"{rows}47.1\n", newline="")
+    with pytest.raises(EmberwingError, match="line 6"):
+        read_shapes(tmp_path / "a.poly")
+
+
+def test_millions_of_empty_lines_are_refused(tmp_path):
+    (tmp_path / "a.txt").write_text("QGC WPL 110" + "\n" * 3_000_000)
+    with pytest.raises(EmberwingError, match="over 200,000 lines"):
+        open_plan(tmp_path / "a.txt")

@@ -80,3 +80,12 @@ def test_upload_compare_download_and_a_cancelled_upload_blocks_the_next_commands
             uploading.kill()
         refused = emberwing("mission", "start", "--yes", *link)
         assert refused.returncode != 0 and "mission is unknown" in refused.stderr
+
+
+def test_slips_with_an_area_file_or_a_position_are_refused(tmp_path):
+    area = saved(flight((9, 9), zones=ZONES[:1]), tmp_path / "field.kml")
+    before = area.read_bytes()
+    assert "Choose another name" in mission("survey", area, "-o", area, succeeds=False)
+    assert area.read_bytes() == before
+    assert "KML holds shapes" in mission("check", area, succeeds=False)
+    assert "latitude 85" in mission("orbit", "90,0", "-o", tmp_path / "a.plan", succeeds=False)
