@@ -12,6 +12,7 @@ import numpy as np
 from app.fire.clean_air import clean_day
 from app.fire.constants import AlarmConstants, shipped_constants
 from app.fire.recording import Recording
+from app.fire.regression import fit_regression
 from app.fire.replay import replay
 from app.fire.scores import Flags, Rows
 from app.fire.table import Floats
@@ -77,10 +78,7 @@ def risks(constants: AlarmConstants, rises: Floats) -> Floats:
 
 
 def _weights(inputs: Floats, fire: Flags) -> list[float]:
-    from sklearn.linear_model import LogisticRegression
-
-    regression = LogisticRegression(C=100, class_weight="balanced", solver="newton-cholesky").fit(inputs, fire)
-    return [float(weight) for weight in regression.coef_[0]]
+    return [float(weight) for weight in fit_regression(inputs, fire, balanced=True).coef_[0]]
 
 
 def _labels(recording: Recording) -> Flags:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from app.fire.regression import fit_regression
 from app.fire.scores import BLOCKS, Flags, Rows, blocks_of
 from app.fire.table import Column, Floats, Table
 from app.fire.times import read_times_s
@@ -49,12 +50,11 @@ def _groups(tables: list[Table], inputs: Floats) -> tuple[Rows, str]:
 
 
 def fit_smoke_model(inputs: Floats, fire: Flags) -> Any:
-    from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
-    terms = PolynomialFeatures(2, include_bias=False)
-    return make_pipeline(StandardScaler(), terms, LogisticRegression(C=100, solver="newton-cholesky")).fit(inputs, fire)
+    scaler, terms = StandardScaler(), PolynomialFeatures(2, include_bias=False)
+    return make_pipeline(scaler, terms, fit_regression(terms.fit_transform(scaler.fit_transform(inputs)), fire))
 
 
 def describe_smoke_model(model: Any) -> dict[str, object]:

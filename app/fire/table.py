@@ -27,7 +27,7 @@ Floats = NDArray[np.float64]
 class Column(Enum):
     """What a column is called in messages, then the headings that mean it."""
 
-    TIME = ("Time", "times", "timestamp", "utc", "seconds", "elapsed", "elapseds", "datetime", "t")
+    TIME = ("Time", "times", "timestamp", "utc", "seconds", "elapsed", "elapseds", "timems", "millis", "datetime", "t")
     TEMPERATURE = ("Temperature", "temperaturec", "temp")
     HUMIDITY = ("Humidity", "humiditypercent", "rh")
     PRESSURE = ("Pressure", "pressurehpa")

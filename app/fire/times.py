@@ -38,7 +38,8 @@ def _counted_times_s(table: Table) -> Floats:
     if 0 < step < 1e-3:
         # A spreadsheet that loses a time's format shows it in days.
         return np.round((values - float(values[0])) * _DAY_S, 1)
-    return values / 1000 if values[0] > 1e11 or "ms" in re.findall("[a-z]+", table.headings[Column.TIME]) else values
+    words = set(re.findall("[a-z]+", table.headings[Column.TIME].lower()))
+    return values / 1000 if values[0] > 1e11 or words & {"ms", "timems", "millis", "milliseconds"} else values
 
 
 def _clock_times_s(table: Table) -> Floats:

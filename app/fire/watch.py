@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from app.fire.status import FireStatus
+from app.fire.status import LOST_AFTER_S, FireStatus
 from app.vehicle.alerts import Severity
 from app.vehicle.feature import Feature
 from onboard.errors import EmberwingError
@@ -32,7 +32,7 @@ class FireWatch(Feature):
     def reset(self) -> None:
         self.status = FireStatus()
         self._announced = 0
-        self._next_order_s = float("-inf")
+        self._next_order_s = self._link_lost_s = float("-inf")
         if self._interval_job:
             self._interval_job.cancel("the link was changed")
         if self.recorder:
@@ -121,10 +121,12 @@ class FireWatch(Feature):
             alerts.set("fire", Severity.DANGER, waiting[-1].text + more, spoken="Fire")
         else:
             alerts.clear("fire")
-        if status.lost(now_s):
-            alerts.set("fire node lost", Severity.WARNING, "The fire node is lost: nothing is heard from it")
-        else:
+        if self.station.target and not self.station.is_alive:
+            self._link_lost_s = now_s
+        if not status.lost(now_s):
             alerts.clear("fire node lost", "The fire node is back")
+        elif now_s - self._link_lost_s > LOST_AFTER_S:  # The loss of the whole link has an alert of its own.
+            alerts.set("fire node lost", Severity.WARNING, "The fire node is lost: nothing is heard from it")
         if status.report and status.report.faults:
             alerts.set("fire node fault", Severity.WARNING, f"Fire node: {status.report.faults.text}")
         else:

@@ -44,6 +44,7 @@ def stamped(layout, start=datetime(2026, 1, 31, 23, 59, 57)):
         CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",Fire\n"),
         CLEAN.replace("\n", ",\n").replace("Label,", "Label,MQ8"),
         "Time,MQ3,Label\n" + "".join(f"{0.5 + time / 86400:.9f},{adc},{label}\n" for time, adc, label in ROWS),
+        "millis,MQ3,Label\n" + "".join(f"{5000 + time * 1000},{adc},{label}\n" for time, adc, label in ROWS),
         *map(stamped, ["%H:%M:%S", "%I:%M:%S %p", "%M:%S.0", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M:%S"]),
         stamped("%I:%M:%S", datetime(2026, 1, 1, 12, 59, 57)),
     ],

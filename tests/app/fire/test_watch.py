@@ -65,6 +65,7 @@ def test_two_alarms_in_an_outage_both_arrive_pinned_where_each_began():
         places.append(rig.copter.frame.to_geo(rig.pose.north_m, rig.pose.east_m))
         air_out(rig, jetson)
     assert watch.status.label(rig.now_s) == "lost"
+    assert not rig.station.alerts.is_set("fire node lost")
     rig.radio.connected = True
     assert rig.until(lambda: watch.status.unacknowledged) < 2
     rig.advance(6)
