@@ -75,8 +75,10 @@ def texts(log: Log) -> list[Event]:
         for _, sender, table in log.parts(message):
             if not has_text(table, field):
                 continue
-            from_station = sender and (sender[0] >= _FIRST_STATION_SYSTEM or sender[1] == STATION_COMPONENT)
-            if sender and log.vehicle and sender[0] != log.vehicle[0] and not from_station:
+            system, component = sender or (0, 0)
+            is_own = log.vehicle is not None and system == log.vehicle[0]
+            from_station = component == STATION_COMPONENT or (system >= _FIRST_STATION_SYSTEM and not is_own)
+            if log.vehicle and not is_own and not from_station:
                 continue
             table = table.select(slice(MOST_EVENTS))
             grave = table["severity"] <= _WARNING_SEVERITY if "severity" in table.fields else np.zeros(len(table))

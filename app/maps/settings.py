@@ -19,4 +19,5 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 
 def write_settings(path: Path, values: Mapping[str, Any]) -> None:
-    write_atomically(path, json.dumps({**read_settings(path), **values, "version": _VERSION}, indent=2).encode())
+    text = json.dumps({**read_settings(path), **values, "version": _VERSION}, indent=2)
+    write_atomically(path, text.encode(), private=True)  # A tile server's address may hold its key.

@@ -22,9 +22,9 @@ from app.mission.flight import (
 from app.mission.geometry import Plane
 from app.mission.obstacles import Obstacle
 from app.mission.plan import Pattern, Plan
-from app.mission.splines import curves
 from app.mission.zone_shapes import shapes_of
 from onboard.geo import distance_m
+from onboard.guidance.splines import curves
 from onboard.link.autopilots import Autopilot
 from onboard.link.dialect import mav
 from onboard.link.mission_storage import refusal

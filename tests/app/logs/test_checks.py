@@ -162,3 +162,10 @@ def test_a_kill_is_its_own_cause_unless_it_was_for_another_aircraft(tmp_path, ta
     (tmp_path / "a.tlog").write_bytes(b"".join(frames))
     _, crash = examine(Flight(read_log(tmp_path / "a.tlog"))).findings
     assert (crash.check, crash.caused_by, "killed" in crash.summary) == ("crash", cause, cause is None)
+
+
+def test_an_aircraft_with_a_high_system_id_is_not_taken_for_a_station(tmp_path):
+    autopilot = Encoder(Address(250, 1))
+    sent = mav.MAVLink_heartbeat_message(2, 3, 1, 3, 4, 3), mav.MAVLink_statustext_message(2, b"EKF variance")
+    (tmp_path / "a.tlog").write_bytes(b"".join(stamped(autopilot.encode(message), 0) for message in sent))
+    assert [event.kind for event in Flight(read_log(tmp_path / "a.tlog")).texts] == ["warning"]
