@@ -7,6 +7,7 @@ import math
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -19,6 +20,10 @@ FORMAT_NAME = "emberwing-lens"
 FORMAT_VERSION = 1
 FILE_LIMIT_BYTES = 64_000
 MAX_SIDE_PX = 8192
+_LEAST_DEPTH = 0.01
+
+if TYPE_CHECKING:
+    Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -99,28 +104,36 @@ class Lens:
         flat = cv2.undistortPoints(points, self.matrix, np.array(self.distortion)).reshape(-1, 2)
         return np.column_stack([flat, np.ones(len(flat))]).astype(np.float64)
 
-    def project(self, directions: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Pixels (…×2) for directions (…×3) in camera axes. What lies behind lands far outside the picture."""
-        depth = np.maximum(directions[..., 2], 1e-3 * np.abs(directions).max(axis=-1) + 1e-12)
-        x, y = directions[..., 0] / depth, directions[..., 1] / depth
-        x = np.where(directions[..., 2] > 0, x, np.copysign(1e3, x))
+    def project(self, directions: Floats) -> Floats:
+        """Pixels (…×2) for directions (…×3) in camera axes."""
+        return np.stack(self.pixels_of(directions[..., 0], directions[..., 1], directions[..., 2]), axis=-1)
+
+    def pixels_of(self, right: Floats, down: Floats, ahead: Floats) -> tuple[Floats, Floats]:
+        """Columns and rows for directions in camera axes. What lies behind lands far outside the picture."""
+        if ahead.size and ahead.min() < _LEAST_DEPTH:
+            right = np.where(ahead > 0, right, np.copysign(np.hypot(right, ahead) + _LEAST_DEPTH, right))
+            ahead = np.maximum(ahead, 1e-3 * np.hypot(right, down))
+        x, y = right / ahead, down / ahead
         if any(self.distortion):
             k1, k2, p1, p2, k3 = self.distortion
             # Past the picture's corners the polynomial folds back into the picture, so it is held at its value there.
-            corners = self.rays([(u, v) for u in (0, self.width_px) for v in (0, self.height_px)])
-            r2 = np.minimum(x * x + y * y, (corners[:, :2] ** 2).sum(axis=1).max())
-            gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3))
-            held = r2 / np.maximum(x * x + y * y, 1e-12)
-            x, y = (
-                x * gain + held * (2 * p1 * x * y + 2 * p2 * x * x) + p2 * r2,
-                y * gain + held * (2 * p2 * x * y + 2 * p1 * y * y) + p1 * r2,
-            )
-        return np.stack([x * self.fx_px + self.cx_px, y * self.fy_px + self.cy_px], axis=-1)
+            squared = x * x + y * y + 1e-12
+            r2 = np.minimum(squared, self._corner_r2)
+            gain = 1 + r2 * (k1 + r2 * (k2 + r2 * k3)) + r2 / squared * (2 * p2 * x + 2 * p1 * y)
+            x, y = x * gain + p2 * r2, y * gain + p1 * r2
+        return x * self.fx_px + self.cx_px, y * self.fy_px + self.cy_px
 
-    def contains(self, pixels: NDArray[np.float64]) -> NDArray[np.bool_]:
+    @cached_property
+    def _corner_r2(self) -> float:
+        corners = self.rays([(u, v) for u in (0, self.width_px) for v in (0, self.height_px)])
+        return float((corners[:, :2] ** 2).sum(axis=1).max())
+
+    def contains(self, pixels: Floats) -> NDArray[np.bool_]:
         """Which of these pixels (…×2) are in the picture."""
-        inside = (pixels >= -0.5) & (pixels <= (self.width_px - 0.5, self.height_px - 0.5))
-        return np.asarray(inside[..., 0] & inside[..., 1])
+        return self.contains_each(pixels[..., 0], pixels[..., 1])
+
+    def contains_each(self, columns: Floats, rows: Floats) -> NDArray[np.bool_]:
+        return (columns >= -0.5) & (columns <= self.width_px - 0.5) & (rows >= -0.5) & (rows <= self.height_px - 0.5)
 
     def to_json(self) -> bytes:
         return json.dumps({"format": FORMAT_NAME, "version": FORMAT_VERSION, **asdict(self)}, indent=2).encode()

@@ -11,6 +11,7 @@ import numpy as np
 from onboard.vision.detector import Detection
 from onboard.vision.levelling import LevelView
 from onboard.vision.model_card import ObjectSize
+from onboard.vision.sighting import Box
 
 ATTITUDE_SIGMA_RAD = 0.008
 EDGE_SIGMA_PX = 1.2
@@ -53,19 +54,26 @@ def observe(
     """One observation for each detection. `eye_m` is the camera's height over level ground."""
     if not detections:
         return []
-    left, top, right, bottom = np.array([found.box for found in detections]).T
-    across, down = (CUT_MARGIN_PX + CUT_MARGIN_SHARE * size for size in (right - left, bottom - top))
-    middle = (top + bottom) / 2
-    x = np.array([left - across, right + across, left, right, left, right])
-    y = np.array([middle, middle, top - down, top - down, bottom + down, bottom + down])
-    shown = view.shows(x, y).T.tolist()
-    # A foot that stands behind a nearer thing was guessed at by the detector.
-    centre = ((left + right) / 2)[:, None]
-    hidden = ((centre > left) & (centre < right) & (bottom[:, None] > top) & (bottom[:, None] < bottom - 2)).any(axis=1)
+    boxes = [found.box for found in detections]
+    beyond = np.array([_just_beyond(box) for box in boxes])
     return [
-        _observe(found, view, eye_m, sizes_m.get(found.label), edges, behind)
-        for found, edges, behind in zip(detections, shown, hidden)
+        _observe(found, view, eye_m, sizes_m.get(found.label), shown, _foot_hidden(found.box, boxes))
+        for found, shown in zip(detections, view.shows(beyond[:, 0], beyond[:, 1]).tolist())
     ]
+
+
+def _just_beyond(box: Box) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """Columns and rows: left of the box, right of it, over its two top corners and under its two bottom ones."""
+    left, top, right, bottom = box
+    across, down = (CUT_MARGIN_PX + CUT_MARGIN_SHARE * size for size in (right - left, bottom - top))
+    middle, over, under = (top + bottom) / 2, top - down, bottom + down
+    return (left - across, right + across, left, right, left, right), (middle, middle, over, over, under, under)
+
+
+def _foot_hidden(box: Box, boxes: Sequence[Box]) -> bool:
+    """A foot that stands behind a nearer thing was guessed at by the detector."""
+    x, y = (box[0] + box[2]) / 2, box[3]
+    return any(left < x < right and top < y < bottom - 2 for left, top, right, bottom in boxes)
 
 
 def _observe(

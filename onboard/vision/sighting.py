@@ -8,6 +8,16 @@ from typing import Tuple
 Box = Tuple[float, float, float, float]  # left, top, right, bottom
 
 
+def overlap(a: Box, b: Box, slack_px: float = 0.0) -> float:
+    """Intersection over union, with every edge moved out by `slack_px`."""
+    grown = 2 * slack_px
+    if a[0] >= b[2] + grown or b[0] >= a[2] + grown or a[1] >= b[3] + grown or b[1] >= a[3] + grown:
+        return 0.0
+    shared = (min(a[2], b[2]) - max(a[0], b[0]) + grown) * (min(a[3], b[3]) - max(a[1], b[1]) + grown)
+    both = (a[2] - a[0] + grown) * (a[3] - a[1] + grown) + (b[2] - b[0] + grown) * (b[3] - b[1] + grown)
+    return shared / max(both - shared, 1e-9)
+
+
 @dataclass(frozen=True)
 class Sighting:
     """One tracked thing, as seen in one frame. Whatever could not be measured is None."""

@@ -6,11 +6,8 @@ import itertools
 from collections import defaultdict
 from typing import TYPE_CHECKING, Sequence
 
-import numpy as np
-from numpy.typing import NDArray
-
 from onboard.vision.detector import Detection
-from onboard.vision.sighting import Box
+from onboard.vision.sighting import overlap
 
 if TYPE_CHECKING:
     from onboard.vision.placement import Placement
@@ -57,14 +54,11 @@ class Tracker:
     def update(self, detections: Sequence[Detection], time_s: float, slack_px: float) -> list[Track]:
         """The track of each detection. Boxes are widened by `slack_px`, or thin ones would never overlap."""
         self.tracks = [track for track in self.tracks if abs(time_s - track.seen_s) <= FORGET_AFTER_S]
-        fit = overlaps([found.box for found in detections], [track.box for track in self.tracks], slack_px)
         pairs = sorted(
-            (
-                -fit[row, column] * (1 if detections[row].label == self.tracks[column].label else OTHER_LABEL_KEEPS),
-                row,
-                column,
-            )
-            for row, column in np.argwhere(fit > LEAST_OVERLAP).tolist()
+            (-fit * (1 if found.label == track.label else OTHER_LABEL_KEEPS), row, column)
+            for row, found in enumerate(detections)
+            for column, track in enumerate(self.tracks)
+            if (fit := overlap(found.box, track.box, slack_px)) > LEAST_OVERLAP
         )
         matched: dict[int, Track] = {}
         unmatched = dict(enumerate(self.tracks))
@@ -83,15 +77,8 @@ class Tracker:
 
 def distinct(detections: Sequence[Detection]) -> list[Detection]:
     """Without the less sure of two labels for one thing. `detections` come surest first."""
-    boxes = [found.box for found in detections]
-    repeated = np.tril(overlaps(boxes, boxes) > SAME_THING_OVERLAP, -1).sum(axis=1)
-    return [found for found, again in zip(detections, repeated) if not again]
-
-
-def overlaps(rows: Sequence[Box], columns: Sequence[Box], slack_px: float = 0.0) -> NDArray[np.float64]:
-    """Intersection over union for every pair."""
-    slack = np.array([-1, -1, 1, 1]) * slack_px
-    a, b = np.reshape(rows, (-1, 1, 4)) + slack, np.reshape(columns, (1, -1, 4)) + slack
-    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
-    both = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
-    return np.asarray(shared / np.maximum(both - shared, 1e-9), dtype=np.float64)
+    return [
+        found
+        for index, found in enumerate(detections)
+        if not any(overlap(found.box, surer.box) > SAME_THING_OVERLAP for surer in detections[:index])
+    ]

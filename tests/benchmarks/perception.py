@@ -23,7 +23,8 @@ from onboard.vision.detector import Detector
 from onboard.vision.landmarks import Landmark, LandmarkLocator
 from onboard.vision.levelling import LevelView
 from onboard.vision.perception import MOST_TRACKED, Perception
-from onboard.vision.tracker import distinct, overlaps
+from onboard.vision.sighting import overlap
+from onboard.vision.tracker import distinct
 
 DEMO_MODEL = Path(__file__).parents[2] / "resources" / "models" / "demo.onnx"
 PERIOD_S = 0.05
@@ -117,7 +118,7 @@ def fly(detector, seed, tally):
         turn = believed.body_to_ned() @ pose.body_to_ned().T
         boxes = [found.box for found in distinct(detector.last[:MOST_TRACKED])]
         true_boxes = [as_believed(label.box, true_view, view, turn) for label in labels]
-        fit = overlaps(boxes, true_boxes)
+        fit = np.reshape([overlap(a, b) for a in boxes for b in true_boxes], (len(boxes), len(true_boxes)))
         rows = {}
         for row, column in sorted(np.argwhere(fit >= MATCHING_OVERLAP).tolist(), key=lambda pair: -fit[tuple(pair)]):
             if column not in rows and row not in rows.values():

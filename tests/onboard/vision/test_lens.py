@@ -74,3 +74,15 @@ def test_the_level_view_shows_a_point_at_its_bearing_and_slope(roll, pitch, yaw)
     view = LevelView(BARREL, pose, 416)
     rows, columns = np.nonzero(view.warp(frame)[..., 0] > 200)
     assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx((view.x_px(bearing), view.y_px(slope)), abs=1)
+
+
+@given(st.floats(-0.8, 0.8), st.floats(-0.7, 0.3), st.floats(20, 380), st.floats(10, 200))
+def test_a_box_in_the_frame_holds_what_the_view_shows_of_it(roll, pitch, left, top):
+    view = LevelView(BARREL, Pose(0, 0, -10, roll, pitch, 1), 416)
+    ((x0, y0, x1, y1),) = view.frame_boxes([(left, top, left + 12, top + 48)])
+    x, y = np.meshgrid(np.linspace(left, left + 12, 3), np.linspace(top, top + 48, 13))
+    columns, rows = (part[view.shows(x, y)] + 0.5 for part in view.to_frame(x, y))
+    assert 0 <= x0 <= x1 <= 1280 and 0 <= y0 <= y1 <= 720
+    assert np.all((columns > x0 - 1e-6) & (columns < x1 + 1e-6) & (rows > y0 - 1e-6) & (rows < y1 + 1e-6))
+    if len(columns) == x.size:
+        assert (x0, y0, x1, y1) == pytest.approx((columns.min(), rows.min(), columns.max(), rows.max()))
