@@ -37,6 +37,7 @@ class Preferences:
             for name, value in json.loads(read_limited(_path(), 2**20)).items():
                 if name in vars(preferences) and type(value) is type(getattr(preferences, name)):
                     setattr(preferences, name, value)
+        preferences.recent_links = [link for link in preferences.recent_links if isinstance(link, str)]
         return preferences
 
     def save(self) -> None:

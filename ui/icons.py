@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QFont, QFontDatabase, QIcon, QPainter, QPixmap
 
 _SIDE_PX = 64
 # These read in both themes.
-_PLAIN, _CHOSEN, _DISABLED = "#7f8c9d", "#2b8fe0", "#5a7f8c9d"
+_PLAIN, _CHOSEN, _DISABLED = "#7f8c9d", "#2b8fe0", "#667f8c9d"
 
 
 @cache
@@ -39,6 +39,8 @@ def _picture(name: str, color: str) -> QPixmap:
 def icon(name: str, color: str = _PLAIN) -> QIcon:
     """`name` is as in "play" or "map-marker-path"."""
     made = QIcon(_picture(name, color))
-    made.addPixmap(_picture(name, _CHOSEN), state=QIcon.State.On)
+    chosen = _picture(name, _CHOSEN if color == _PLAIN else color)
+    made.addPixmap(chosen, state=QIcon.State.On)
+    made.addPixmap(chosen, QIcon.Mode.Selected)
     made.addPixmap(_picture(name, _DISABLED), QIcon.Mode.Disabled)
     return made

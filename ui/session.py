@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -12,6 +13,7 @@ from app.vehicle.connection import Connection
 from app.vehicle.station import Station
 from onboard.errors import EmberwingError, describe
 from onboard.link.jobs import CancelledError, Job
+from onboard.link.ports import make_port
 from ui.theme import apply_theme
 from ui.units import IMPERIAL, METRIC, use_units
 
@@ -26,6 +28,8 @@ _REFRESH_MS = 100
 class Session(QObject):
     refreshed = Signal()
     picture_arrived = Signal()
+    theme_changed = Signal()
+    units_changed = Signal()
     _job_ended = Signal()
 
     def __init__(self, station: Station | None = None) -> None:
@@ -46,10 +50,25 @@ class Session(QObject):
         apply_theme("daylight" if self.preferences.daylight else "dark")
         use_units(IMPERIAL if self.preferences.imperial else METRIC)
 
+    def toggle_theme(self) -> None:
+        self.preferences.daylight = not self.preferences.daylight
+        self.apply_preferences()
+        self.theme_changed.emit()
+        self.save_preferences()
+
+    def toggle_units(self) -> None:
+        self.preferences.imperial = not self.preferences.imperial
+        self.apply_preferences()
+        self.units_changed.emit()
+        self.save_preferences()
+
+    def save_preferences(self) -> None:
+        """At each change, so that a station that is killed comes back with its link."""
+        with contextlib.suppress(EmberwingError):
+            self.preferences.save()
+
     def open_link(self, link: str, system: int | None = None) -> None:
         """Raises only for a misspelt link. A port that is not there yet is tried until it is."""
-        from onboard.link.ports import make_port
-
         make_port(link)
         if self.connection is not None:
             self.connection.close()
@@ -76,6 +95,13 @@ class Session(QObject):
         self._watched.append((job, on_done, on_error))
         job.future.add_done_callback(lambda _: self._announce_end())
         return job
+
+    def watch_future(
+        self, future: Future[T], on_done: Callable[[T], object], on_error: Callable[[str], object]
+    ) -> None:
+        job: Job[T] = Job("")
+        job.future = future
+        self.watch(job, on_done, on_error)
 
     def _announce_end(self) -> None:
         with contextlib.suppress(RuntimeError):  # The window has closed.
@@ -109,5 +135,4 @@ class Session(QObject):
         if self.connection is not None:
             self.connection.close()
         self.video = self.connection = None
-        with contextlib.suppress(EmberwingError):
-            self.preferences.save()
+        self.save_preferences()

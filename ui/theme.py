@@ -20,6 +20,7 @@ class Colors:
     window: QColor
     panel: QColor
     raised: QColor
+    field: QColor
     border: QColor
     text: QColor
     muted: QColor
@@ -36,11 +37,12 @@ class Colors:
 
 
 _name = "dark"
+_is_applied = False
 
 
 @cache
 def _tokens(name: str) -> dict[str, Any]:
-    return cast(dict[str, Any], tomllib.loads((resources.FOLDER / "themes.toml").read_text())[name])
+    return cast(dict[str, Any], tomllib.loads((resources.FOLDER / "themes.toml").read_text(encoding="utf-8"))[name])
 
 
 @cache
@@ -68,9 +70,9 @@ def font(size_px: int = FONT_PX, bold: bool = False) -> QFont:
 
 def apply_theme(name: str) -> None:
     """`name` is "dark" or "daylight". Widgets then get a PaletteChange event."""
-    global _name
+    global _name, _is_applied
     application = cast(QApplication, QApplication.instance())
-    if name == _name and application.styleSheet():
+    if name == _name and _is_applied:
         return
     _name = name
     c, role = colors(), QPalette.ColorRole
@@ -87,12 +89,14 @@ def apply_theme(name: str) -> None:
             palette.setColor(each, color)
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, c.stale)
-    if not application.styleSheet():
+    if not _is_applied:
+        _is_applied = True
         application.setStyle("Fusion")
         application.setFont(font())
     application.setPalette(palette)
-    application.setStyleSheet(
-        Template((resources.FOLDER / "style.qss").read_text()).substitute(
-            _tokens(name), folder=resources.FOLDER.as_posix()
-        )
-    )
+
+
+def style_sheet() -> str:
+    """For the window. Set on the application, it would take four times as long to change."""
+    template = Template((resources.FOLDER / "style.qss").read_text(encoding="utf-8"))
+    return template.substitute(_tokens(_name), folder=resources.FOLDER.as_posix())

@@ -35,7 +35,7 @@ from ui.icons import icon
 from ui.session import Session
 from ui.shell.status_line import StatusLine
 from ui.shell.strip import Strip
-from ui.theme import font
+from ui.theme import font, style_sheet
 from ui.widgets.basics import ask, show_dialog
 from ui.widgets.kill_button import KillButton
 
@@ -59,6 +59,7 @@ class MainWindow(QWidget):
         self.setWindowTitle("Emberwing")
         self.setWindowIcon(QIcon(str(resources.FOLDER / "emberwing.svg")))
         self.session = session
+        self._show_theme()
         session.station.feature(Preflight)
         self.screens: dict[str, QWidget] = {}
         self.strip, self.kill_button = Strip(), KillButton(session.station)
@@ -94,6 +95,9 @@ class MainWindow(QWidget):
         self.restoreGeometry(self._saved("window"))
         self.show_screen("Fly")
         session.refreshed.connect(self._refresh)
+        session.theme_changed.connect(self._show_theme)
+        session.units_changed.connect(self._show_units)
+        self._show_units()
         self._refresh()
 
     def _make_rail(self) -> QFrame:
@@ -106,16 +110,18 @@ class MainWindow(QWidget):
         def add(text: str, icon_name: str, keys: str, action: Callable[[], object]) -> QToolButton:
             made = QToolButton()
             made.setText(text)
-            made.setToolTip(keys)
+            made.setToolTip(f"{text} ({keys})")
             made.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             made.setIconSize(QSize(22, 22))
             made.setIcon(icon(icon_name))
             made.setFont(font(11))
             made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextUnderIcon)
             made.setFixedWidth(62)
+            made.setMaximumHeight(56)
+            made.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Expanding)
             made.clicked.connect(lambda: action())
             QShortcut(QKeySequence(keys), self, action)
-            column.addWidget(made)
+            column.addWidget(made, 1)
             return made
 
         for number, (name, (_, _, icon_name)) in enumerate(SCREENS.items(), 1):
@@ -125,8 +131,8 @@ class MainWindow(QWidget):
         column.addStretch()
         add("Link", "radio-tower", "Ctrl+L", self.show_link_dialog)
         add("Inspect", "format-list-text", "Ctrl+I", self.show_inspector)
-        add("Units", "ruler", "Ctrl+U", lambda: self._toggle("imperial"))
-        add("Theme", "theme-light-dark", "Ctrl+D", lambda: self._toggle("daylight"))
+        self._units_button = add("Units", "ruler", "Ctrl+U", self.session.toggle_units)
+        add("Theme", "theme-light-dark", "Ctrl+D", self.session.toggle_theme)
         return rail
 
     def _load_then_show(self, name: str) -> None:
@@ -155,6 +161,7 @@ class MainWindow(QWidget):
             for key, splitter in self._splitters(name).items():
                 splitter.restoreState(self._saved(key))
         self._stack.setCurrentWidget(self.screens[name])
+        self.screens[name].setFocus()  # Otherwise its first button has the focus, and a stray Space presses that.
         self._tabs[name].setChecked(True)
         return self.screens[name]
 
@@ -172,9 +179,11 @@ class MainWindow(QWidget):
         show_dialog(dialog)
         return dialog
 
-    def _toggle(self, preference: str) -> None:
-        setattr(self.session.preferences, preference, not getattr(self.session.preferences, preference))
-        self.session.apply_preferences()
+    def _show_theme(self) -> None:
+        self.setStyleSheet(style_sheet())
+
+    def _show_units(self) -> None:
+        self._units_button.setText("Feet" if self.session.preferences.imperial else "Metres")
         self.update()
 
     def _splitters(self, screen: str) -> dict[str, QSplitter]:

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QFontMetrics, QGuiApplication
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox, QPushButton
+from PySide6.QtWidgets import QMessageBox, QPushButton, QScrollArea
 
 from app.mission.plan import Plan
 from app.preferences import Preferences
@@ -17,7 +17,9 @@ from onboard.link.dialect import Address, mav
 from onboard.link.frames import Encoder, decode
 from onboard.link.kill import is_kill
 from onboard.link.mission_items import waypoint
+from tests.plans import at
 from tests.ui.gestures import click, hold
+from ui.plan.tools import add_patterns, survey_of
 from ui.shell.sounds import REPEAT_S, Announcer
 from ui.theme import colors
 from ui.widgets.basics import pick_file, tell
@@ -159,10 +161,27 @@ def test_theme_units_and_layout_are_remembered(window, qtbot):
     for key in (Qt.Key.Key_D, Qt.Key.Key_U):
         QTest.keyClick(window.windowHandle(), key, Qt.KeyboardModifier.ControlModifier)
     assert not colors().is_dark
+    assert Preferences.load().imperial  # At once: a station that is killed never closes.
     window.close()
     window.session.close()
     saved = Preferences.load()
     assert saved.daylight and saved.imperial and {"window", "Fly/0"} <= saved.layout.keys()
+
+
+def test_a_surveys_form_fits_after_a_change_of_theme(window, qtbot):
+    screen = window.show_screen("Plan")
+    add_patterns(screen.editor, survey_of((at(0, 0), at(0, 200), at(200, 200))))
+    window.session.toggle_theme()
+    qtbot.wait(20)
+    area = screen.inspector.findChild(QScrollArea)
+    assert area.widget().minimumSizeHint().width() <= area.viewport().width()
+
+
+def test_the_map_and_the_video_swap_places(window, qtbot):
+    fly = window.screens["Fly"]
+    for large, small in ((fly.map, fly.video), (fly.video, fly.map)):
+        click(qtbot, fly.swap_button)
+        qtbot.waitUntil(lambda large=large, small=small: large.isVisible() and large.height() > small.height())
 
 
 def test_an_alarm_repeats_until_silenced_and_a_new_one_sounds_at_once():

@@ -1,6 +1,7 @@
 """The `emberwing` command. Each subcommand's module is imported only when it is called."""
 
 import importlib
+import io
 import os
 import sys
 
@@ -60,6 +61,10 @@ def main() -> None:
 
 
 def _run(module: str, program: str, arguments: list[str]) -> None:
+    # No matrix here is large enough for a pool of threads, and starting one slows numpy's import.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Windows redirects output in a code page that lacks most signs.
     try:
         importlib.import_module(f"ui.cli.{module}").app(args=arguments, prog_name=program)
     except (EmberwingError, OSError) as error:

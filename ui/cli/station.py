@@ -42,6 +42,7 @@ def _open_station(link: str | None, video: str | None, system: int | None) -> No
             session.connection = connection
             if link is not None:
                 session.preferences.remember_link(link)
+                session.save_preferences()
             session.open_video(video or session.preferences.video)
 
         run_window(set_up, station, offer_links=link is None)

@@ -2,11 +2,13 @@
 
 import time
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from app.vehicle.alerts import Alerts, Severity
+from ui.shell.status_line import words_of
 from ui.theme import colors, font
+from ui.units import units
 
 _SIGNS = {Severity.INFO: "", Severity.WARNING: "▲ ", Severity.DANGER: "■ "}
 _SHOWN = 60
@@ -24,23 +26,20 @@ class AlertList(QListWidget):
         self.setStyleSheet("QListWidget { border: none; }")
         self.setMinimumHeight(60)
         self._alerts = alerts
-        self._revision = -1
-
-    def changeEvent(self, event: QEvent) -> None:
-        self._revision = -1
-        super().changeEvent(event)
+        self._shown: object = None
 
     def refresh(self) -> None:
-        if self._revision == self._alerts.revision:
+        c = colors()
+        if (showing := (self._alerts.revision, c.is_dark, units())) == self._shown:
             return
-        self._revision, c = self._alerts.revision, colors()
+        self._shown = showing
         tones = {Severity.INFO: c.muted, Severity.WARNING: c.warning, Severity.DANGER: c.danger_text}
         scrolled = self.verticalScrollBar().value()
         self.clear()
         for alert in self._alerts.all[:_SHOWN]:
             clock = time.strftime("%H:%M:%S", time.localtime(alert.wall_time_s))
             item = QListWidgetItem(
-                f"{clock}  {_SIGNS[alert.severity]}{alert.text}{' (over)' if alert.has_ended else ''}", self
+                f"{clock}  {_SIGNS[alert.severity]}{words_of(alert)}{' (over)' if alert.has_ended else ''}", self
             )
             item.setForeground(c.muted if alert.has_ended else tones[alert.severity])
             item.setFont(font(bold=alert.key is not None))

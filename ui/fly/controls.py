@@ -9,10 +9,11 @@ from app.vehicle import flight
 from app.vehicle.avoidance import Avoidance
 from app.vehicle.preflight import Preflight
 from app.vehicle.station import Station
+from onboard.geo import distance_m
 from onboard.link.jobs import Job
 from ui.session import Session
-from ui.units import units
-from ui.widgets.basics import PlainLabel, ask, button, show_dialog
+from ui.units import distance_text, units
+from ui.widgets.basics import ElidedLabel, ask, button, show_dialog
 from ui.widgets.hold_button import HoldButton
 
 ARM_HOLD_MS = 1200
@@ -32,12 +33,12 @@ class Controls(QWidget):
         self.resume = self._order_button("Resume", flight.resume)
         self.return_home = self._order_button("Return", flight.return_home)
         self.land = self._order_button("Land", flight.land)
-        self.steering = button("Steering off", self._toggle_steering)
-        self.progress = PlainLabel(tone="muted")
-        self.progress.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.steering = button("Steering", self._toggle_steering)
+        self.progress = ElidedLabel("muted")
         orders = QHBoxLayout()
         for each in (self.arm, self.disarm, self.start, self.pause, self.resume, self.return_home, self.land):
-            each.setMinimumWidth(68)
+            each.setMinimumWidth(58)
+            each.setStyleSheet("padding: 0")
             each.setFixedHeight(42)
             each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
             orders.addWidget(each, 1)
@@ -63,6 +64,8 @@ class Controls(QWidget):
     def show_preflight(self) -> QDialog:
         from ui.setup.preflight_panel import PreflightPanel
 
+        if panel := self.findChild(PreflightPanel):
+            panel.window().close()
         dialog = QDialog(self)
         dialog.setWindowTitle("Preflight")
         QVBoxLayout(dialog).addWidget(PreflightPanel(self._session))
@@ -110,27 +113,26 @@ class Controls(QWidget):
         self.steering.setText(
             "Steering: unknown" if health is None else f"Steering: {'on' if health.steering else 'off'}"
         )
-        if not flying:
-            open_lines = len(station.feature(Preflight).blockers) if station.target else None
-            self.preflight.setText("Preflight" + {None: "", 0: ": ready"}.get(open_lines, f": {open_lines} open"))
-        self.progress.setText(f"{self._order.progress.text}…" if busy and self._order else self._mission_text(flying))
+        open_lines = len(station.feature(Preflight).blockers) if alive and not flying else None
+        self.preflight.setText("Preflight" + {None: "", 0: ": ready"}.get(open_lines, f": {open_lines} open"))
+        self.progress.setText(f"{self._order.progress.text}…" if busy and self._order else self._figures(flying))
+
+    def _figures(self, flying: bool) -> str:
+        station, state = self._station, self._station.state
+        parts = [self._mission_text(flying)]
+        if flying and state.home and state.position and state.position.is_fresh(station.now_s):
+            parts.append(f"home {distance_text(distance_m(state.home.value, state.position.value.point))}")
+        if (gap_m := station.feature(Avoidance).status.fix_gap_m(state, station.now_s)) is not None:
+            parts.append(f"landmarks {units().length.text(gap_m, 1)} off GPS")
+        return " · ".join(parts)
 
     def _mission_text(self, flying: bool) -> str:
-        station = self._station
-        sync, status = station.feature(MissionSync), station.feature(Avoidance).status
-        if sync.held is None:
-            return "Mission not read yet" if station.target else ""
-        count, number = len(sync.held.items), current_item(station)
-        text = (
-            f"Item {number} of {count}"
-            if flying and number
-            else f"{count} mission items"
-            if count
-            else "No mission: make one in Plan"
-        )
-        if (gap_m := status.fix_gap_m(station.state, station.now_s)) is not None:
-            text += f"  ·  landmark fix {units().length.text(gap_m, 1)} from GPS"
-        return text
+        held = self._station.feature(MissionSync).held
+        if held is None:
+            return "Mission not read yet" if self._station.target else ""
+        if flying and (number := current_item(self._station)):
+            return f"Item {number} of {len(held.items)}"
+        return f"{len(held.items)} mission items" if held.items else "No mission: make one in Plan"
 
 
 def current_item(station: Station) -> int | None:

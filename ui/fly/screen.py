@@ -4,6 +4,7 @@ import math
 import time
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from app.fire.watch import FireWatch
@@ -43,18 +44,29 @@ class FlyScreen(QWidget):
         row.setSpacing(_GAP_PX)
         row.addWidget(self.radar, 2)
         row.addWidget(self.fire, 3)
-        senses.setFixedHeight(210)
+        senses.setMaximumHeight(210)
         alerts = Panel("Alerts", margin_px=8)
         alerts.body.addWidget(self.alerts)
         splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=_GAP_PX)
-        splitter.addWidget(_column((self.video, 1), (self.controls, 0), (self.plots, 0)))
-        splitter.addWidget(_column((self.map, 5), (senses, 0), (alerts, 3)))
+        self._large = _column(splitter, (self.video, 1), (self.controls, 0), (self.plots, 0))
+        self._small = _column(splitter, (self.map, 5), (senses, 4), (alerts, 3))
+        self.swap_button = self.map.controls.add_button("swap-horizontal", "Swap the map and the video", self._swap)
         splitter.setSizes([6700, 6000])
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(splitter)
         session.refreshed.connect(self._refresh)
         session.picture_arrived.connect(self._show_picture)
+
+    def _swap(self) -> None:
+        large, small = (self.video, self.map) if self._large.indexOf(self.video) >= 0 else (self.map, self.video)
+        self._large.insertWidget(0, small, 1)
+        self._small.insertWidget(0, large, 5)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Both turns at once, so that nothing out of date is painted."""
+        self._refresh()
+        self._refresh()
 
     def _refresh(self) -> None:
         station = self._session.station
@@ -102,12 +114,8 @@ class FlyScreen(QWidget):
             self.map.extend_track(position.value.point)
 
     def _refresh_map(self, state: VehicleState, now_s: float) -> None:
-        station, position = self._session.station, state.position
-        if position is None:
-            self.map.set_aircraft(None)
-        else:
-            self.map.set_aircraft(position.value.point, position.value.heading_deg or 0.0, not position.is_fresh(now_s))
-        self.map.set_home(state.home.value if state.home else None)
+        station = self._session.station
+        self.map.show_vehicle(state, now_s)
         self.map.set_plan(station.feature(MissionSync).held)
         self.map.set_current_item(current_item(station))
         status = station.feature(Avoidance).status
@@ -120,11 +128,10 @@ class FlyScreen(QWidget):
         self.map.set_markers("fix", [Marker(fix.position, "landmark fix", "landmark", fix.sigma_m)] if fix else [])
 
 
-def _column(*widgets: tuple[QWidget, int]) -> QWidget:
-    column = QWidget()
-    layout = QVBoxLayout(column)
+def _column(splitter: QSplitter, *widgets: tuple[QWidget, int]) -> QVBoxLayout:
+    layout = QVBoxLayout(QWidget(splitter))
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(_GAP_PX)
     for widget, stretch in widgets:
         layout.addWidget(widget, stretch)
-    return column
+    return layout

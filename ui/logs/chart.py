@@ -14,6 +14,7 @@ from app.logs.presets import Chart
 from app.logs.review import Review
 from ui.logs.backdrop import Backdrop
 from ui.theme import colors, font
+from ui.units import Unit, units
 from ui.widgets.basics import plain_tip
 
 _AXIS_PX = 50
@@ -23,6 +24,11 @@ _VALUE_PX = 62
 
 def _color(index: int) -> QColor:
     return colors().series[index % len(colors().series)]
+
+
+def _unit(chart: Chart) -> Unit:
+    """The presets follow the operator's units. A log's own fields stay as they were recorded."""
+    return units().for_metric(chart.curves[0].unit) if chart.title else Unit(chart.curves[0].unit)
 
 
 class _Legend(QWidget):
@@ -38,11 +44,11 @@ class _Legend(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         chart, middle = self._chart, Qt.AlignmentFlag.AlignVCenter
-        unit = chart.curves[0].unit + (" over Hz" if chart.is_spectrum else "")
+        unit = _unit(chart)
         with QPainter(self) as painter:
             painter.setFont(font(12, bold=True))
             painter.setPen(colors().text)
-            title = "  ".join(filter(None, (chart.title, unit)))
+            title = "  ".join(filter(None, (chart.title, unit.name + " over Hz" * chart.is_spectrum)))
             painter.drawText(QRectF(4, 0, self.width(), _ROW_PX), middle, title)
             x, y = painter.fontMetrics().horizontalAdvance(title) + 16, 0
             painter.setFont(font(12))
@@ -55,7 +61,7 @@ class _Legend(QWidget):
                 self._cells.append(QRectF(x, y, width, _ROW_PX))
                 painter.fillRect(QRectF(x, y + _ROW_PX / 2 - 1.5, 10, 3), _color(index))
                 value = None if self.time_s is None or chart.is_spectrum else curve.value_at(self.time_s)
-                painter.drawText(self._cells[-1].adjusted(14, 0, 30, 0), middle, f"{label}{_number(value)}")
+                painter.drawText(self._cells[-1].adjusted(14, 0, 30, 0), middle, f"{label}{_number(value, unit)}")
                 x += width
         if self.height() != y + _ROW_PX:
             self.setFixedHeight(y + _ROW_PX)
@@ -67,9 +73,10 @@ class _Legend(QWidget):
                 return
 
 
-def _number(value: float | None) -> str:
+def _number(value: float | None, unit: Unit) -> str:
     if value is None or not math.isfinite(value):
         return ""
+    value = unit.shown(value)
     return f": {value:.0f}" if 1000 <= abs(value) < 1e7 else f": {value:z.{4 if abs(value) >= 0.1 else 2}g}"
 
 
@@ -146,9 +153,10 @@ class ChartView(QWidget):
 
     def _redraw(self) -> None:
         start, end = self.box.viewRange()[0]
-        extremes = []
+        unit, extremes = _unit(self.chart), []
         for curve, line in zip(self.chart.curves, self.lines, strict=True):
             x, y = _outline(curve, start, end, int(self.box.width()))
+            y = y * unit.per_metric + unit.zero
             line.setData(x, y, connect="finite")
             if len(y := y[np.isfinite(y)]):
                 extremes += [y.min(), y.max()]

@@ -3,12 +3,13 @@
 import bisect
 import math
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QSizePolicy, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from app.logs.events import Event
 from app.logs.flight import metres_from_start
@@ -18,11 +19,11 @@ from app.logs.review import Review
 from app.mission.plan import Plan
 from app.video.picture import Picture
 from onboard.geo import GeoPoint, LocalFrame
-from onboard.link.jobs import Job
 from ui.logs.playhead import Playhead
 from ui.session import Session
 from ui.theme import colors
-from ui.widgets.basics import PlainLabel, tell
+from ui.units import units
+from ui.widgets.basics import ElidedLabel, tell
 from ui.widgets.map import MapView, Marker
 from ui.widgets.painting import draw_text
 from ui.widgets.video import VideoView
@@ -64,13 +65,13 @@ class Cockpit(QWidget):
 
         self.video = VideoView()
         self.map = MapView()
-        self.status, self.fire, self.command = PlainLabel(), PlainLabel(), PlainLabel()
+        self.status, self.jetson, self.fire, self.command = labels = [ElidedLabel() for _ in range(4)]
+        self.setMinimumWidth(280)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
         column.addWidget(_ReplayFrame(self.video), 5)
-        for label in (self.status, self.fire, self.command):
-            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        for label in labels:
             column.addWidget(label)
         column.addWidget(self.map, 5)
         self._decoded.connect(self._show_decoded, Qt.ConnectionType.QueuedConnection)
@@ -80,6 +81,8 @@ class Cockpit(QWidget):
     def show_review(self, review: Review) -> None:
         self._review, self._commands = review, [event for event in review.events if event.kind == "operator"]
         self.command.setVisible(bool(self._commands))
+        self.jetson.setVisible(review.replay.has_jetson)
+        self.fire.setVisible(review.presets["Fire"] != [])
         self.video.show_picture(None)
         track = review.flight.track
         places = track.values[:: len(track.time_s) // _TRACK_POINTS + 1, :2] if track else np.empty((0, 2))
@@ -91,9 +94,8 @@ class Cockpit(QWidget):
         if self._footage:
             self._decoder.submit(self._footage.close)
         self._footage, self._decoding = Footage(review.flight.log), None
-        job: Job[None] = Job("Opening the video")
-        job.future = self._decoder.submit(self._footage.add_beside, review.path)
-        self._session.watch(job, on_error=lambda problem: tell(self, problem))
+        adding = self._decoder.submit(self._footage.add_beside, review.path)
+        self._session.watch_future(adding, lambda _: None, partial(tell, self))
 
     def add_video(self, path: Path) -> None:
         def show(clip: Clip) -> None:
@@ -101,9 +103,7 @@ class Cockpit(QWidget):
             self._playhead.seek(clip.span.start_s if outside else self._playhead.time_s)
 
         if self._footage:
-            job: Job[Clip] = Job("Opening the video")
-            job.future = self._decoder.submit(self._footage.add, path)
-            self._session.watch(job, show, lambda problem: tell(self, problem))
+            self._session.watch_future(self._decoder.submit(self._footage.add, path), show, partial(tell, self))
 
     def shut_down(self) -> None:
         if self._footage:
@@ -119,8 +119,8 @@ class Cockpit(QWidget):
         state = moment.state
         self.video.show_state(state, time_s)
         self._decode()
-        self.status.setText(_status_text(moment, review.replay.has_jetson))
-        self.fire.setVisible(review.presets["Fire"] != [])
+        self.status.setText(_status_text(moment))
+        self.jetson.setText(f"Jetson: {moment.avoidance.label(time_s)}")
         self.fire.show_text(_fire_text(moment), "danger" if moment.fire.label(time_s) == "alarm" else "")
         latest = bisect.bisect_right(self._commands, time_s, key=lambda event: event.time_s) - 1
         command = self._commands[latest] if latest >= 0 else None
@@ -167,20 +167,19 @@ class Cockpit(QWidget):
             self._playhead.seek(float(track.time_s[(offsets_m**2).sum(axis=1).argmin()]))
 
 
-def _status_text(moment: Moment, has_jetson: bool) -> str:
+def _status_text(moment: Moment) -> str:
     parts = ["was armed" if moment.armed else "was disarmed", moment.mode]
     gps, battery = moment.state.gps, moment.state.battery
     if gps and gps.is_fresh(moment.time_s):
         parts.append(f"GPS {gps.value.satellites}" if gps.value.fix_type >= 3 else "no GPS fix")
     if battery and battery.is_fresh(moment.time_s) and battery.value.voltage_v:
         parts.append(f"{battery.value.voltage_v:.1f} V")
-    jetson = f"\nJetson: {moment.avoidance.label(moment.time_s)}" if has_jetson else ""
-    return " · ".join(filter(None, parts)) + jetson
+    return " · ".join(filter(None, parts))
 
 
 def _fire_text(moment: Moment) -> str:
     text, report = f"Fire: {moment.fire.label(moment.time_s)}", moment.fire.report
     if report is None or moment.fire.lost(moment.time_s):
         return text
-    air = "" if report.temperature_c is None else f" · {report.temperature_c:.1f} °C"
+    air = "" if report.temperature_c is None else f" · {units().temperature.text(report.temperature_c, 1)}"
     return f"{text} · risk {report.risk:.0%} · gas {report.mq3_adc}/{report.mq8_adc}{air}"

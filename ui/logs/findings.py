@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from app.logs.checks.finding import Finding
 from app.logs.review import Review
+from ui.units import in_chosen_units
 from ui.widgets.basics import Panel, PlainLabel
 
 _MOST_CARDS = 40
@@ -23,12 +24,12 @@ class FindingCard(Panel):
         self.body.setSpacing(3)
         follows = "↳ " if finding.caused_by else ""
         heading = f"{follows}{finding.severity.upper()}  {finding.check}  at {finding.start_s:.1f} s"
-        summary = PlainLabel(finding.summary, wrap=True)
+        summary = PlainLabel(in_chosen_units(finding.summary), wrap=True)
         summary.setStyleSheet("font-weight: bold")
         self.body.addWidget(PlainLabel(heading, "danger" if finding.severity == "fail" else "warning"))
         self.body.addWidget(summary)
-        self.body.addWidget(PlainLabel(finding.evidence, wrap=True))
-        self.body.addWidget(PlainLabel(finding.remedy, "muted", wrap=True))
+        self.body.addWidget(PlainLabel(in_chosen_units(finding.evidence), wrap=True))
+        self.body.addWidget(PlainLabel(in_chosen_units(finding.remedy), "muted", wrap=True))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.picked.emit(self.finding)
@@ -69,7 +70,9 @@ class Findings(QScrollArea):
             rest.body.addWidget(PlainLabel(note, "warning", wrap=True))
         summary = Panel("The flight", margin_px=8)
         summary.body.addWidget(
-            PlainLabel("\n".join(f"{name}: {value}" for name, value in review.summary.rows()), wrap=True)
+            PlainLabel(
+                "\n".join(f"{name}: {in_chosen_units(value)}" for name, value in review.summary.rows()), wrap=True
+            )
         )
         column.addWidget(rest)
         column.addWidget(summary)

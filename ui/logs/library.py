@@ -2,65 +2,23 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from app.folders import recordings_dir
 from app.logs.download import LogEntry, download_log, list_logs
 from app.logs.recordings import recorded_flights
 from onboard.errors import EmberwingError
-from onboard.link.jobs import Job
 from ui.logs.rows import Row, RowList
 from ui.session import Session
-from ui.widgets.basics import Panel, PlainLabel, button
+from ui.widgets.activity import Activity
+from ui.widgets.basics import Panel, PlainLabel, button, row_of
 
 
 def _megabytes(size_bytes: int) -> str:
     return f"{size_bytes / 1e6:,.2f} MB"
-
-
-class JobBar(QWidget):
-    """A job's progress and its Cancel, or how the last one ended."""
-
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self.job: Job[Any] | None = None
-        self.text = PlainLabel(wrap=True)
-        self.bar = QProgressBar(textVisible=False)
-        self.bar.setFixedSize(140, 10)
-        self.cancel_button = button("Cancel", self.cancel)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget in (self.text, self.bar, self.cancel_button):
-            row.addWidget(widget, widget is self.text)
-        self.say("")
-        session.refreshed.connect(self._refresh)
-
-    def follow(self, job: Job[Any]) -> None:
-        self.job = job
-        self.bar.show()
-        self.cancel_button.show()
-        self._refresh()
-
-    def say(self, text: str, tone: str = "") -> None:
-        self.job = None
-        self.bar.hide()
-        self.cancel_button.hide()
-        self.text.show_text(text, tone)
-
-    def cancel(self) -> None:
-        if self.job:
-            self.job.cancel()
-
-    def _refresh(self) -> None:
-        if self.job:
-            text, fraction = self.job.progress
-            self.text.show_text(text, "muted")
-            self.bar.setRange(0, 0 if fraction is None else 1000)
-            self.bar.setValue(round(1000 * (fraction or 0)))
 
 
 class DownloadPanel(Panel):
@@ -72,55 +30,45 @@ class DownloadPanel(Panel):
         self.logs = RowList({"Log": 50, "Date (UTC)": 0, "Size": 100}, "")
         self.list_button = button("List logs", self._list, "refresh")
         self.download_button = button("Download", self._download, "download", primary=True)
-        self.progress = JobBar(session)
-        buttons = QHBoxLayout()
-        buttons.addWidget(self.list_button)
-        buttons.addWidget(self.download_button)
-        buttons.addStretch()
+        self.progress = Activity(session)
         self.body.addWidget(self.logs, 1)
         self.body.addWidget(self.progress)
-        self.body.addLayout(buttons)
+        self.body.addLayout(row_of(self.list_button, self.download_button, stretch=True))
         session.refreshed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
         station = self._session.station
         ready = station.is_alive and not station.state.is_armed
-        self.logs.empty.setText(
+        self.logs.say_when_empty(
             "Its own logs hold far more than telemetry does.\nUSB is many times faster than the radio."
             if ready
             else "Disarm to download its logs."
             if station.is_alive
             else "Connect to an aircraft to download its logs."
         )
-        self.list_button.setEnabled(ready and self.progress.job is None)
+        self.list_button.setEnabled(ready and not self.progress.is_busy)
         self.download_button.setEnabled(self.list_button.isEnabled() and self.logs.current is not None)
 
     def _list(self) -> None:
-        job = self._session.station.run("Listing logs", list_logs, transfer=True)
-        self.progress.follow(self._session.watch(job, self._show, self._failed))
+        self.progress.run("Listing logs", list_logs, self._show)
 
-    def _show(self, entries: list[LogEntry]) -> None:
-        self.progress.say("" if entries else "The autopilot holds no logs.")
+    def _show(self, entries: list[LogEntry]) -> str:
         rows = [Row((str(each.number), each.when or "unknown", _megabytes(each.size_bytes)), each) for each in entries]
         self.logs.show_rows(rows[::-1])
         self.logs.view.selectRow(0)
+        return "" if entries else "The autopilot holds no logs."
 
     def _download(self) -> None:
         number = self.logs.current.number
         job = self._session.station.run(
             "Downloading", lambda channel: download_log(channel, number, recordings_dir()), transfer=True
         )
-        self.progress.follow(
-            self._session.watch(job, self._done, lambda why: self._failed(f"{why}\nWhat arrived is kept."))
-        )
+        self.progress.follow(job, self._done, "What arrived is kept.")
 
-    def _done(self, path: Path) -> None:
-        self.progress.say(f"Saved as {path.name}", "good")
+    def _done(self, path: Path) -> str:
         self.downloaded.emit(path)
-
-    def _failed(self, problem: str) -> None:
-        self.progress.say(problem, "warning")
+        return f"Saved as {path.name}"
 
 
 class Library(QWidget):
@@ -149,7 +97,7 @@ class Library(QWidget):
             found = recorded_flights()
         except (EmberwingError, OSError) as error:
             found = []
-            self.recordings.empty.setText(str(error))
+            self.recordings.say_when_empty(str(error))
         self.recordings.show_rows(
             [
                 Row(

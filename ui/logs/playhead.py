@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 from PySide6.QtCore import QObject, Qt, QTimer, Signal
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSlider, QWidget
 
 from app.logs.model import Log
@@ -16,6 +16,7 @@ from ui.widgets.basics import PlainLabel, button
 SPEEDS = (0.1, 0.25, 0.5, 1, 2, 5, 10, 20)
 _FRAME_MS = 33
 _STEPS_PER_S = 10
+_WITH_UTC_PX = 480
 
 
 class Playhead(QObject):
@@ -85,7 +86,6 @@ class Transport(QWidget):
         self.slider.setPageStep(10 * _STEPS_PER_S)
         self.slider.valueChanged.connect(lambda step: playhead.seek(playhead.span.start_s + step / _STEPS_PER_S))
         self.clock = PlainLabel()
-        self.clock.setFixedWidth(175)
         self.clock.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -97,11 +97,16 @@ class Transport(QWidget):
     def show_log(self, log: Log) -> None:
         self._log = log
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_time(self._playhead.time_s)
+
     def _show_time(self, time_s: float) -> None:
         span = self._playhead.span
         self.slider.blockSignals(True)
         self.slider.setMaximum(min(2**31 - 1, int(span.duration_s * _STEPS_PER_S) + 1))
         self.slider.setValue(min(2**31 - 1, round((time_s - span.start_s) * _STEPS_PER_S)))
         self.slider.blockSignals(False)
-        utc = self._log and utc_texts(self._log, np.array([time_s]))[0]
+        has_room = self.width() >= _WITH_UTC_PX
+        self.clock.setFixedWidth(175 if has_room else 70)
+        utc = has_room and self._log and utc_texts(self._log, np.array([time_s]))[0]
         self.clock.setText(f"{time_s:.1f} s" + (f"   {utc[11:19]} UTC" if utc else ""))

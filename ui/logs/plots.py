@@ -12,7 +12,6 @@ from app.logs.expressions import FUNCTION_NAMES, LONGEST, evaluate
 from app.logs.presets import Chart
 from app.logs.review import Review
 from app.logs.series import Span
-from onboard.link.jobs import Job
 from ui.logs.chart import ChartView
 from ui.logs.playhead import Playhead
 from ui.session import Session
@@ -57,6 +56,7 @@ class Plots(QWidget):
             column.addWidget(widget, widget is self._hint)
         QShortcut(Qt.Key.Key_Space, self, playhead.toggle, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
         playhead.moved.connect(self._show_time)
+        session.units_changed.connect(self._rebuild)
 
     @property
     def custom_labels(self) -> set[str]:
@@ -89,9 +89,11 @@ class Plots(QWidget):
         review = self._review
         if review is None or not expression.strip():
             return
-        job: Job[Curve] = Job("Plotting")
-        job.future = self._evaluator.submit(evaluate, review.flight.log, expression)
-        self._session.watch(job, lambda curve: self._place(curve) if review is self._review else None, self._complain)
+        self._session.watch_future(
+            self._evaluator.submit(evaluate, review.flight.log, expression),
+            lambda curve: self._place(curve) if review is self._review else None,
+            self._complain,
+        )
 
     def remove(self, label: str) -> None:
         self._drop(CUSTOM, [curve for chart in self._sets[CUSTOM] for curve in chart.curves if curve.label == label])

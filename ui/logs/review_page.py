@@ -13,14 +13,10 @@ from ui.logs.playhead import Playhead, Transport
 from ui.logs.plots import Plots
 from ui.logs.rows import Row, RowList
 from ui.session import Session
+from ui.units import in_chosen_units
 
 _EVENT_TONES = {"warning": "warning", "operator": "accent", "state": "text", "text": "muted"}
 _AROUND_FINDING_S = 20
-# Narrower than the usual tabs, so that all of them fit side by side.
-_TABS = """
-QTabBar::tab { background: none; border: none; border-bottom: 2px solid transparent; padding: 5px 7px; }
-QTabBar::tab:selected { border-bottom-color: palette(highlight); }
-"""
 
 
 class ReviewPage(QSplitter):
@@ -39,7 +35,6 @@ class ReviewPage(QSplitter):
 
         self.tabs = QTabWidget(documentMode=True)
         self.tabs.tabBar().setDrawBase(False)
-        self.setStyleSheet(_TABS)
         self.tabs.addTab(self.findings, "Findings")
         self.tabs.addTab(self.fields, "Fields")
         self.tabs.addTab(self.events, "Events")
@@ -59,6 +54,7 @@ class ReviewPage(QSplitter):
         for rows in (self.events, self.parameters, self.mission):
             rows.picked.connect(self.playhead.seek)
         self.playhead.moved.connect(self.events.follow)
+        session.units_changed.connect(self._show_figures)
 
     def show_review(self, review: Review) -> None:
         self.review, flight = review, review.flight
@@ -68,16 +64,23 @@ class ReviewPage(QSplitter):
         self.transport.show_log(flight.log)
         self.plots.show_review(review, PRESET_OF_CHECK.get(first.check, "") if first else "")
         self.cockpit.show_review(review)
-        self.findings.show_review(review)
         self.fields.show_log(flight.log)
         self.events.show_rows(
             [Row((f"{each.time_s:.1f}", each.text), each.time_s, _EVENT_TONES[each.kind]) for each in review.events]
         )
         self.parameters.show_rows(_parameter_rows(review))
-        self.mission.show_rows([Row(step.cells(), step.began_s) for step in review.mission])
+        self._show_figures()
         self.playhead.seek(
             first.start_s if first else flight.flying[0].start_s if flight.flying else flight.span.start_s
         )
+
+    def _show_figures(self) -> None:
+        if review := self.review:
+            self.findings.show_review(review)
+            self.mission.show_rows(
+                [Row([*map(in_chosen_units, step.cells())], step.began_s) for step in review.mission]
+            )
+            self.playhead.seek(self.playhead.time_s)
 
     def shut_down(self) -> None:
         self.playhead.play(False)

@@ -4,15 +4,13 @@ import bisect
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
 from PySide6.QtGui import QShortcut
-from PySide6.QtWidgets import QHeaderView, QLineEdit, QTableView, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHeaderView, QLineEdit, QVBoxLayout, QWidget
 
 from ui.theme import colors
-from ui.widgets.basics import PlainLabel, plain_tip
-
-_Index = QModelIndex | QPersistentModelIndex
-_ROOT = QModelIndex()
+from ui.widgets.basics import plain_tip
+from ui.widgets.table import ROOT, Index, Table
 
 
 class Row(NamedTuple):
@@ -29,16 +27,16 @@ class _Model(QAbstractTableModel):
         self._headings = headings
         self.rows: list[Row] = []
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return len(self._headings)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         return self._headings[section] if role == Qt.ItemDataRole.DisplayRole else None
 
-    def data(self, index: _Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         row = self.rows[index.row()]
         if role == Qt.ItemDataRole.DisplayRole:
             return row.cells[index.column()]
@@ -55,19 +53,12 @@ class RowList(QWidget):
         """`columns` gives each heading's width; the one of width 0 takes what is left."""
         super().__init__()
         self._all: list[Row] = []
+        self.empty_text = empty
         self._model = _Model(list(columns))
         self.search = QLineEdit(placeholderText=search, clearButtonEnabled=True)
         self.search.textChanged.connect(self._filter)
-        self.view = QTableView(showGrid=False, wordWrap=False)
-        self.view.setTabKeyNavigation(False)
-        self.view.setModel(self._model)
-        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        self.view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.view.verticalHeader().hide()
-        self.view.verticalHeader().setDefaultSectionSize(24)
+        self.view = Table(self._model)
         header = self.view.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setHighlightSections(False)
         for at, width_px in enumerate(columns.values()):
             header.resizeSection(at, width_px)
             header.setSectionResizeMode(
@@ -75,12 +66,10 @@ class RowList(QWidget):
             )
         self.view.clicked.connect(self._pick)
         QShortcut(Qt.Key.Key_Return, self.view, self._pick_current, context=Qt.ShortcutContext.WidgetShortcut)
-        self.empty = PlainLabel(empty, "muted", wrap=True)
-        self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 6, 0, 0)
-        for widget in (self.search, self.view, self.empty):
-            column.addWidget(widget, widget is not self.search)
+        column.addWidget(self.search)
+        column.addWidget(self.view, 1)
         self.show_rows([])
 
     @property
@@ -94,10 +83,15 @@ class RowList(QWidget):
 
     def show_rows(self, rows: list[Row]) -> None:
         self._all = rows
+        if not rows:
+            self.search.clear()
         self.search.setVisible(bool(rows and self.search.placeholderText()))
-        self.view.setVisible(bool(rows))
-        self.empty.setVisible(not rows)
+        self.view.horizontalHeader().setVisible(bool(rows))
         self._filter()
+
+    def say_when_empty(self, text: str) -> None:
+        self.empty_text = text
+        self.view.say_when_empty("Nothing matches the search." if self._all else text)
 
     def follow(self, time_s: float) -> None:
         """Marks the latest row so far, in a list whose values are rising times."""
@@ -112,6 +106,7 @@ class RowList(QWidget):
         self._model.beginResetModel()
         self._model.rows = [row for row in self._all if wanted in " ".join(row.cells).lower()] if wanted else self._all
         self._model.endResetModel()
+        self.say_when_empty(self.empty_text)
 
     def _pick_current(self) -> None:
         self._pick(self.view.currentIndex())

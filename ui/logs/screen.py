@@ -1,9 +1,7 @@
 """The Logs screen: choose or drop a log, review it, export it."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QDragEnterEvent, QDropEvent
@@ -13,11 +11,11 @@ from app.logs.export import ExportFormat
 from app.logs.review import Parcel, discard, export_file, new_scratch_file, pack_review
 from app.workers import Worker
 from onboard.errors import EmberwingError
-from onboard.link.jobs import Job
 from ui.icons import icon
-from ui.logs.library import JobBar, Library
+from ui.logs.library import Library
 from ui.logs.review_page import ReviewPage
 from ui.session import Session
+from ui.widgets.activity import Activity
 from ui.widgets.basics import PlainLabel, button, pick_file
 
 _LOGS = "Flight logs (*.tlog *.bin *.BIN *.log *.ulg);;All files (*)"
@@ -46,9 +44,7 @@ class LogsScreen(QWidget):
         self._pages.addWidget(self.page)
 
         self.flights_button = button("Flights", self._switch_page, "format-list-bulleted")
-        self.open_button = button(
-            "Open…", lambda: pick_file(self, "Open a log", _LOGS, self.open_log), "folder-open"
-        )
+        self.open_button = button("Open…", lambda: pick_file(self, "Open a log", _LOGS, self.open_log), "folder-open")
         self.video_button = button("Add video…", self._pick_video, "video-plus")
         self.video_button.setToolTip("A clip from the Jetson's own recording")
         self.export_button = QPushButton(icon("export"), "Export")
@@ -60,14 +56,14 @@ class LogsScreen(QWidget):
         self.vehicle_box.activated.connect(self._pick_vehicle)
         self.title = PlainLabel(tone="heading")
         self.title.setMaximumWidth(380)
-        self.progress = JobBar(session)
+        self.progress = Activity(session)
 
         bar = QHBoxLayout()
         buttons = (self.flights_button, self.open_button, self.video_button, self.export_button)
         for widget in (*buttons, self.vehicle_box, self.title, self.progress):
             bar.addWidget(widget, widget is self.progress)
         column = QVBoxLayout(self)
-        column.setContentsMargins(8, 6, 8, 6)
+        column.setContentsMargins(0, 0, 0, 0)
         column.addLayout(bar)
         column.addWidget(self._pages, 1)
         self._show_page(self.library)
@@ -79,7 +75,7 @@ class LogsScreen(QWidget):
             self.progress.say(str(error), "warning")
             return
 
-        def opened(parcel: Parcel) -> None:
+        def opened(parcel: Parcel) -> str:
             review, self._system = parcel.unpack(), system
             log = review.flight.log
             self.title.setText(path.name)
@@ -92,17 +88,20 @@ class LogsScreen(QWidget):
             QTimer.singleShot(20, self, lambda: self._show_page(self.page))
             for video in videos:
                 self.page.cockpit.add_video(video)
+            return ""
 
-        self._run(
-            Worker(pack_review, path, scratch, system, name=f"Opening {path.name}"), opened, partial(discard, scratch)
-        )
+        self.progress.cancel()
+        job = Worker(pack_review, path, scratch, system, name=f"Opening {path.name}")
+        self.progress.follow(job, opened, finally_=partial(discard, scratch))
 
     def export_to(self, to: Path, form: ExportFormat | None) -> None:
-        def written(paths: list[Path]) -> None:
-            self.progress.say(f"Wrote {paths[0]}" if len(paths) == 1 else f"Wrote {len(paths)} files to {to}", "good")
+        def written(paths: list[Path]) -> str:
+            return f"Wrote {paths[0]}" if len(paths) == 1 else f"Wrote {len(paths)} files to {to}"
 
         if self.page.review:
-            self._run(Worker(export_file, self.page.review.path, to, form, self._system, name="Exporting"), written)
+            self.progress.cancel()
+            job = Worker(export_file, self.page.review.path, to, form, self._system, name="Exporting")
+            self.progress.follow(job, written)
 
     def shut_down(self) -> None:
         self.progress.cancel()
@@ -123,26 +122,6 @@ class LogsScreen(QWidget):
         else:
             for video in videos:
                 self.page.cockpit.add_video(video)
-
-    def _run(
-        self, job: Job[Any], on_done: Callable[[Any], object], clean_up: Callable[[], object] = lambda: None
-    ) -> None:
-        """One job at a time: a new one replaces the last, whose end then counts for nothing."""
-
-        def done(result: object) -> None:
-            if self.progress.job is job:
-                self.progress.say("")
-                on_done(result)
-            clean_up()
-
-        def failed(problem: str) -> None:
-            if self.progress.job is job:
-                self.progress.say(problem, "muted" if job.cancel_reason else "warning")
-            clean_up()
-
-        self.progress.cancel()
-        self.progress.follow(job)
-        self._session.watch(job, done, failed)
 
     def _switch_page(self) -> None:
         self._show_page(self.library if self._pages.currentWidget() is self.page else self.page)

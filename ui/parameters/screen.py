@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from PySide6.QtCore import QModelIndex, Qt
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QHBoxLayout,
@@ -11,7 +11,6 @@ from PySide6.QtWidgets import (
     QListWidget,
     QMenu,
     QPushButton,
-    QTableView,
     QVBoxLayout,
     QWidget,
 )
@@ -25,12 +24,13 @@ from app.workers import Worker
 from onboard.errors import EmberwingError
 from onboard.link.autopilots import Autopilot
 from onboard.link.jobs import Channel, Job, Procedure
-from ui.parameters.activity import Activity
 from ui.parameters.editor import Editor
 from ui.parameters.restore_dialog import RestoreDialog
 from ui.parameters.table import COLUMNS, ParameterTable
 from ui.session import Session
-from ui.widgets.basics import Panel, PlainLabel, ask, button, pick_file, show_dialog, tell
+from ui.widgets.activity import Activity
+from ui.widgets.basics import Panel, PlainLabel, ask, button, pick_file, row_of, show_dialog, tell
+from ui.widgets.table import Table
 
 _FORMATS = "Mission Planner (*.param);;MAVProxy (*.parm);;QGroundControl (*.params)"
 _ANY_FORMAT = "Parameter files (*.param *.parm *.params);;All files (*)"
@@ -53,6 +53,8 @@ class ParametersScreen(QWidget):
         self.editor = Editor(self.store)
         self.editor.write_asked.connect(self._write)
         self.activity = Activity(session)
+        self.changed_only = QCheckBox("Only those that differ from the default")
+        self.changed_only.toggled.connect(self._refresh)
         self._count = PlainLabel(tone="muted")
 
         side = QVBoxLayout()
@@ -63,23 +65,19 @@ class ParametersScreen(QWidget):
         middle.addLayout(side, 3)
         bottom = QHBoxLayout()
         bottom.addWidget(self.activity, 1)
+        bottom.addWidget(self.changed_only)
+        bottom.addSpacing(12)
         bottom.addWidget(self._count)
         column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
         column.addLayout(self._make_toolbar())
         column.addLayout(middle, 1)
         column.addLayout(bottom)
         session.refreshed.connect(self._refresh)
 
-    def _make_table(self) -> QTableView:
-        table = QTableView(wordWrap=False, showGrid=False)
-        table.setModel(self.model)
-        table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
-        table.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        table.setTabKeyNavigation(False)
-        table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(24)
+    def _make_table(self) -> Table:
+        table = Table(self.model)
         table.horizontalHeader().setStretchLastSection(True)
-        table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         for column, width_px in enumerate(COLUMNS.values()):
             table.setColumnWidth(column, width_px)
         table.selectionModel().currentRowChanged.connect(self._select)
@@ -90,9 +88,8 @@ class ParametersScreen(QWidget):
         self.search = QLineEdit(placeholderText="Search names and descriptions", clearButtonEnabled=True)
         self.search.textChanged.connect(self._refresh)
         self.search.returnPressed.connect(self._start_typing)
+        self.setFocusProxy(self.search)
         QShortcut(QKeySequence.StandardKey.Find, self, self.search.setFocus)
-        self.changed_only = QCheckBox("Differs from the default")
-        self.changed_only.toggled.connect(self._refresh)
         menu = QMenu(self)
         menu.addAction("Download the newest", self._download_descriptions)
         menu.addAction("Open a file…", lambda: pick_file(self, "Descriptions", _METADATA, self.open_descriptions))
@@ -100,18 +97,11 @@ class ParametersScreen(QWidget):
         describe.setMenu(menu)
         self._need_aircraft = [
             button("Read again", self._read_again, "refresh"),
-            button(
-                "Save…", lambda: pick_file(self, "Save", _FORMATS, self.save, "aircraft.param"), "content-save"
-            ),
-            button(
-                "Compare or restore…", lambda: pick_file(self, "Compare", _ANY_FORMAT, self.compare), "compare"
-            ),
+            button("Save…", lambda: pick_file(self, "Save", _FORMATS, self.save, "aircraft.param"), "content-save"),
+            button("Compare or restore…", lambda: pick_file(self, "Compare", _ANY_FORMAT, self.compare), "compare"),
             button("Reboot…", lambda: ask(self, "Reboot the autopilot?", "Reboot", self._reboot), "restart"),
         ]
-        row = QHBoxLayout()
-        for widget in (self.search, self.changed_only, *self._need_aircraft, describe):
-            row.addWidget(widget)
-        return row
+        return row_of(self.search, *self._need_aircraft, describe)
 
     def _make_history(self) -> Panel:
         panel = Panel("History")
@@ -121,6 +111,9 @@ class ParametersScreen(QWidget):
         panel.body.addWidget(self.history)
         panel.body.addWidget(self.undo_button)
         return panel
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
 
     def _refresh(self) -> None:
         if not self.isVisible():
@@ -136,7 +129,14 @@ class ParametersScreen(QWidget):
             self._history_shown = (store.aircraft, store.history_revision)
             self._fill_history()
         self.undo_button.setEnabled(is_free and self.history.currentRow() >= 0)
-        showing = (store.revision, store.is_current, is_alive, self.search.text(), self.changed_only.isChecked())
+        showing = (
+            store.revision,
+            store.is_loaded,
+            store.is_current,
+            is_alive,
+            self.search.text(),
+            self.changed_only.isChecked(),
+        )
         if showing != self._shown:
             self._shown = showing
             self._fill_table(is_alive)
@@ -149,12 +149,12 @@ class ParametersScreen(QWidget):
         if selected is not None and not self.table.currentIndex().isValid():
             self.table.selectRow(names.index(selected))
         self.editor.show_parameter(selected)
-        count = f"{len(names)} of {len(self.store.parameters)} parameters"
-        if not is_alive:
-            count = (
-                f"{count}, as last heard" if self.store.is_loaded else "Connect to an aircraft to see its parameters"
-            )
-        self._count.setText(count)
+        count = f"{len(names)} of {len(self.store.parameters)} parameters" + ", as last heard" * (not is_alive)
+        self._count.setText(count if self.store.is_loaded else "")
+        waiting = (
+            "The parameters have not been read yet." if is_alive else "Connect to an aircraft to see its parameters."
+        )
+        self.table.say_when_empty("No parameter matches." if self.store.is_loaded else waiting)
 
     def _fill_history(self) -> None:
         self._batches = read_history(self.store.aircraft)[:_HISTORY_SHOWN]

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtCore import QAbstractTableModel, Qt
 
 from app.parameters.files import format_value
 from app.parameters.store import ParameterStore
 from ui.theme import colors, font
+from ui.widgets.table import ROOT, Index
 
-Index = QModelIndex | QPersistentModelIndex
 COLUMNS = {"Name": 165, "Value": 95, "Unit": 60, "Default": 80, "Range or meaning": 190, "Description": 200}
 _VALUE_COLUMN = 1
-_ROOT = QModelIndex()
 
 
 class ParameterTable(QAbstractTableModel):
@@ -31,10 +30,10 @@ class ParameterTable(QAbstractTableModel):
         elif names:
             self.dataChanged.emit(self.index(0, 0), self.index(len(names) - 1, len(COLUMNS) - 1))
 
-    def rowCount(self, parent: Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else len(self.names)
 
-    def columnCount(self, parent: Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return len(COLUMNS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:

@@ -20,7 +20,7 @@ from ui.widgets.basics import ask, pick_file, tell
 
 _PLANS = "Plans (*.plan *.waypoints *.txt *.wpl *.mission);;All files (*)"
 _SAVED = "QGroundControl plan (*.plan);;Waypoint list (*.waypoints);;Google Earth (*.kml)"
-_SHAPES = "Areas and lines (*.kml *.kmz *.geojson *.json);;All files (*)"
+_SHAPES = "Areas and lines (*.kml *.kmz *.geojson *.json *.poly);;All files (*)"
 
 
 class FileActions(QObject):

@@ -15,6 +15,7 @@ from ui.icons import icon
 from ui.plan.editor import Editor
 from ui.session import Session
 from ui.theme import colors
+from ui.units import in_chosen_units
 from ui.widgets.basics import Panel, PlainLabel, button
 
 _TALLEST_PX = 104
@@ -41,6 +42,7 @@ class FindingsPanel(Panel):
         self.route_all_button.setToolTip("Add waypoints that go around exclusion zones and detected obstacles")
         self.list = QListWidget()
         self.list.setWordWrap(True)
+        self.list.setMinimumHeight(40)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
@@ -59,8 +61,9 @@ class FindingsPanel(Panel):
         if findings != self._shown:
             self.list.clear()
             self._shown = findings
-            self.list.addItems([str(finding) for finding in findings])
+            self.list.addItems([""] * len(findings))
         for row, finding in enumerate(findings):
+            self.list.item(row).setText(in_chosen_units(str(finding)))
             self.list.item(row).setIcon(severity_icon(finding.is_error))
         errors = sum(finding.is_error for finding in findings)
         counts = [
@@ -75,7 +78,7 @@ class FindingsPanel(Panel):
                 *(("Nothing to check yet", "muted") if self._editor.plan.is_empty else ("✓ All checks pass", "good"))
             )
         self.list.setVisible(bool(findings))
-        self.list.setFixedHeight(min(6 + 36 * len(findings), _TALLEST_PX))
+        self.list.setMaximumHeight(min(6 + 36 * len(findings), _TALLEST_PX))
         self.route_all_button.setVisible(any(finding.can_route for finding in findings))
         self.route_button.setVisible(self.list.currentRow() >= 0 and self._shown[self.list.currentRow()].can_route)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from PySide6.QtCore import QSize
 from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 
 from app.mission import edits, things
@@ -28,6 +29,17 @@ _LIMITS = (
 _TALLEST_FORM_PX = 200
 
 
+class _FormArea(QScrollArea):
+    """As tall as its form, where there is room."""
+
+    def sizeHint(self) -> QSize:
+        form = self.widget()
+        return QSize(0, min(form.sizeHint().height(), _TALLEST_FORM_PX) if form else 0)
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().boundedTo(QSize(0, 60))
+
+
 class Inspector(Panel):
     def __init__(self, editor: Editor) -> None:
         super().__init__(margin_px=8)
@@ -36,7 +48,7 @@ class Inspector(Panel):
         self.inputs: dict[str, NumberBox | ChoiceBox] = {}
         self._properties: list[Property] = []
         self._title, self._note = PlainLabel(tone="heading"), PlainLabel(tone="muted", wrap=True)
-        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll = _FormArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.viewport().setAutoFillBackground(False)
         self.generate_button = button("Generate its waypoints", lambda: editor.change_selected(_regenerated))
@@ -105,7 +117,7 @@ class Inspector(Panel):
             old.deleteLater()
         self._scroll.setWidget(form)
         form.setAutoFillBackground(False)
-        self._scroll.setFixedHeight(min(form.sizeHint().height(), _TALLEST_FORM_PX))
+        self._scroll.updateGeometry()
 
     def _change(self, index: int, new: object) -> None:
         self._editor.change_selected(self._properties[index].applied(new))

@@ -5,12 +5,11 @@ from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
-from app.maps.positions import format_distance
 from app.mission.flight import format_duration
 from app.mission.geometry import Points
 from ui.plan.editor import Editor
 from ui.theme import colors, faded, font
-from ui.units import units
+from ui.units import distance_text, units
 from ui.widgets.map.strokes import draw_path, to_polygon
 from ui.widgets.map.viewport import Viewport
 
@@ -21,12 +20,11 @@ def flight_summary(editor: Editor) -> str:
     flight, length = editor.flight, units().length
     if not editor.plan.items:
         return "No mission yet"
-    distance = format_distance(flight.distance_m) if length.per_si == 1 else f"{flight.distance_m / 1609.344:.2f} mi"
     share = flight.duration_s / (60 * editor.flown_limits.endurance_min)
     over = "over " * flight.is_endless
     figures = [
         f"{len(editor.plan.items):,} items",
-        over + distance,
+        over + distance_text(flight.distance_m),
         over + format_duration(flight.duration_s),
         f"{share:.0%} of a battery",
     ]

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QAction, QKeySequence, QShowEvent
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QKeySequence, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QSizePolicy, QSplitter, QTabWidget, QToolButton, QVBoxLayout, QWidget
 
 from app.mission.commands import COMMANDS
@@ -25,10 +25,11 @@ from ui.plan.surroundings import Surroundings
 from ui.plan.table import PlanTable
 from ui.plan.transfer_bar import TransferBar
 from ui.session import Session
-from ui.units import units
-from ui.widgets.basics import Panel, PlainLabel
+from ui.widgets.basics import ElidedLabel, Panel, PlainLabel, row_of
 
-_SIDE_PX = 450
+_SIDE_PX = 420
+_NAMED_TOOLS_PX = 1270
+_row = partial(row_of, spacing_px=1)
 
 
 class PlanScreen(QWidget):
@@ -36,16 +37,18 @@ class PlanScreen(QWidget):
         super().__init__()
         self.editor = editor = Editor(self)
         self.map = EditMap(editor)
+        self.setFocusProxy(self.map)
         self.files = FileActions(self, editor)
         self.surroundings = Surroundings(session, editor, self.map)
-        self.mission_table = PlanTable(editor, Kind.ENTRY)
-        self.safety_table = PlanTable(editor, Kind.ZONE, Kind.RALLY, Kind.HOME)
+        self.mission_table = PlanTable(editor, "Click the map to add a waypoint, or draw a survey.", Kind.ENTRY)
+        self.safety_table = PlanTable(
+            editor, "Draw these with Fence, Rally and Home, above the map.", Kind.ZONE, Kind.RALLY, Kind.HOME
+        )
         self.inspector, self.findings = Inspector(editor), FindingsPanel(session, editor)
-        self.name, self.summary, self.message = PlainLabel(), PlainLabel(), PlainLabel(wrap=True)
+        self.name, self.summary, self.message = ElidedLabel(), ElidedLabel(), PlainLabel(wrap=True)
         self.buttons: dict[str, QToolButton] = {}
         self.commands: dict[str, QAction] = {}
         self._tool_actions: dict[tools.Tool, QAction] = {}
-        self._units = units()
         self.message.hide()
         editor.told.connect(self._say)
         self._autosave = Autosave(editor)
@@ -71,6 +74,9 @@ class PlanScreen(QWidget):
         self.findings.pointed_at.connect(self.map.show_selection)
         self.mission_table.clicked.connect(lambda: self.map.show_selection())
         session.refreshed.connect(self._refresh)
+        session.units_changed.connect(self.inspector.refresh)
+        for signal in (session.units_changed, session.theme_changed):
+            signal.connect(editor.analysed)
         self._show_whole_plan()
         self._show_state()
 
@@ -106,6 +112,7 @@ class PlanScreen(QWidget):
     def _menu_button(self, text: str, icon_name: str, *actions: QAction) -> QToolButton:
         made = self.buttons[text] = QToolButton()
         made.setText(f"{text} ▾")
+        made.setToolTip(text)
         made.setIcon(icon(icon_name))
         made.setIconSize(QSize(18, 18))
         made.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
@@ -139,11 +146,11 @@ class PlanScreen(QWidget):
             self._button(action("Undo", "undo", self.editor.undo, "Ctrl+Z"), False),
             self._button(action("Redo", "redo", self.editor.redo, "Ctrl+Shift+Z", "Ctrl+Y"), False),
         )
-        self.name.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         row.addSpacing(12)
         row.addWidget(self.transfers)
         # Only words lie under the kill button.
         self.name.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        row.addSpacing(12)
         row.addWidget(self.name, 1)
         return row
 
@@ -154,7 +161,7 @@ class PlanScreen(QWidget):
 
         action = self._tool_actions[tool] = self._action(tool.title, tool.icon, use)
         action.setCheckable(True)
-        action.setToolTip(tool.hint or "Select and move")
+        action.setToolTip(f"{tool.title}. {tool.hint}" if tool.hint else "Select and move")
         return action
 
     def _map_side(self) -> QWidget:
@@ -162,8 +169,8 @@ class PlanScreen(QWidget):
             self._button(self._tool_action(tool)) for tool in (tools.SELECT, tools.WAYPOINT, *tools.PATTERN_TOOLS)
         ]
         fence = self._menu_button("Fence", "fence", *map(self._tool_action, tools.FENCE_TOOLS))
-        row = _row(*drawing, fence, *(self._button(self._tool_action(tool)) for tool in tools.PLACE_TOOLS))
-        row.addStretch()
+        self._tools = [*drawing, fence, *(self._button(self._tool_action(tool)) for tool in tools.PLACE_TOOLS)]
+        row = _row(*self._tools, stretch=True)
         panel = Panel(margin_px=4)
         panel.body.setSpacing(3)
         panel.body.addLayout(row)
@@ -212,7 +219,9 @@ class PlanScreen(QWidget):
         self.tabs.addTab(table, "Mission")
         self.tabs.addTab(self.safety_table, "Fence and rally")
         self.tabs.setCornerWidget(corner)
+        self.tabs.setMinimumHeight(130)
         side = QWidget()
+        side.setMinimumWidth(_SIDE_PX)
         column = QVBoxLayout(side)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
@@ -254,23 +263,12 @@ class PlanScreen(QWidget):
         if self.isVisible():
             self.surroundings.refresh()
             self.transfers.refresh()
-            if units() is not self._units:
-                self._units = units()
-                self.inspector.refresh()
-                self.editor.analyse_soon()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        styles = Qt.ToolButtonStyle
+        is_narrow = self.width() < _NAMED_TOOLS_PX
+        for tool in self._tools:
+            tool.setToolButtonStyle(styles.ToolButtonIconOnly if is_narrow else styles.ToolButtonTextBesideIcon)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange:
-            self.editor.analyse_soon()
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    row.setContentsMargins(0, 0, 0, 0)
-    row.setSpacing(1)
-    for widget in widgets:
-        row.addWidget(widget)
-    return row

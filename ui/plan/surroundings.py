@@ -27,13 +27,7 @@ class Surroundings(QObject):
     def refresh(self) -> None:
         station, editor = self._session.station, self._editor
         state, sync, store = station.state, station.feature(MissionSync), station.feature(ParameterStore)
-        if (position := state.position) is None:
-            self._map.set_aircraft(None)
-        else:
-            self._map.set_aircraft(
-                position.value.point, position.value.heading_deg or 0, not position.is_fresh(station.now_s)
-            )
-        self._map.set_home(state.home.value if state.home else None)
+        self._map.show_vehicle(state, station.now_s)
         seen = station.feature(Avoidance).status.obstacles
         obstacles = [
             *self._from_log.obstacles,

@@ -9,8 +9,6 @@ from PySide6.QtCore import (
     QAbstractTableModel,
     QItemSelection,
     QItemSelectionModel,
-    QModelIndex,
-    QPersistentModelIndex,
     Qt,
 )
 from PySide6.QtGui import QDropEvent
@@ -19,34 +17,32 @@ from PySide6.QtWidgets import (
     QHeaderView,
     QStyledItemDelegate,
     QStyleOptionViewItem,
-    QTableView,
     QWidget,
 )
 
 from app.mission import edits, things
-from app.mission.commands import HEIGHT_FIELD, frame_name, summary, title_of
+from app.mission.commands import frame_name, summary, title_of
 from app.mission.fence import Zone
 from app.mission.plan import Pattern
 from app.mission.things import Kind, Thing, Value
 from onboard.link.mission_items import MissionItem
 from ui.plan.editor import Editor
 from ui.plan.findings import severity_color, severity_icon
-from ui.plan.inputs import ChoiceBox, NumberBox, input_for, spelled
+from ui.plan.inputs import ChoiceBox, NumberBox, input_for
 from ui.plan.properties import HEIGHT, Property, command_property, frame_property
-from ui.units import units
+from ui.units import in_chosen_units, units
 from ui.widgets.basics import plain_tip
+from ui.widgets.table import ROOT, Index, Table
 
 NUMBER, WHAT, HEIGHT_COLUMN, FRAME = range(4)
 _HEADINGS = ("#", "Item", "Height", "Measured")
-_WIDTHS_PX = {NUMBER: 58, HEIGHT_COLUMN: 64, FRAME: 112}
-_Index = QModelIndex | QPersistentModelIndex
-_ROOT = QModelIndex()
+_WIDTHS_PX = {NUMBER: 58, HEIGHT_COLUMN: 70, FRAME: 112}
 _Role = Qt.ItemDataRole
 
 
 class _Rows(QAbstractTableModel):
-    def __init__(self, editor: Editor, kinds: Sequence[Kind], parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self, editor: Editor, kinds: Sequence[Kind]) -> None:
+        super().__init__(editor)
         self._editor, self._kinds = editor, kinds
         self._plan = editor.plan
         self._flagged: dict[int, tuple[bool, str]] = {}
@@ -65,7 +61,7 @@ class _Rows(QAbstractTableModel):
 
     def follow_findings(self) -> None:
         self._flagged = {
-            self._plan.entry_index(finding.number): (finding.is_error, finding.text)
+            self._plan.entry_index(finding.number): (finding.is_error, in_chosen_units(finding.text))
             for finding in reversed(self._editor.findings)
             if finding.number is not None and Kind.ENTRY in self._kinds
         }
@@ -90,7 +86,7 @@ class _Rows(QAbstractTableModel):
     def value(self, row: int) -> Value:
         return things.value_of(self._plan, self.thing(row))
 
-    def property_at(self, index: _Index) -> Property | None:
+    def property_at(self, index: Index) -> Property | None:
         kind, value = self.thing(index.row()).kind, self.value(index.row())
         if index.column() == WHAT and kind == Kind.ENTRY and isinstance(value, MissionItem):
             return command_property(self._plan, [value])
@@ -100,22 +96,22 @@ class _Rows(QAbstractTableModel):
             return frame_property(self._plan, [value])
         return None
 
-    def rowCount(self, parent: _Index = _ROOT) -> int:
+    def rowCount(self, parent: Index = ROOT) -> int:
         return 0 if parent.isValid() else sum(len(things.values_of(self._plan, kind)) for kind in self._kinds)
 
-    def columnCount(self, parent: _Index = _ROOT) -> int:
+    def columnCount(self, parent: Index = ROOT) -> int:
         return len(_HEADINGS)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         return _HEADINGS[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
 
-    def flags(self, index: _Index) -> Qt.ItemFlag:
+    def flags(self, index: Index) -> Qt.ItemFlag:
         return _CELL if index.isValid() else Qt.ItemFlag.ItemIsDropEnabled
 
     def supportedDropActions(self) -> Qt.DropAction:
         return Qt.DropAction.MoveAction
 
-    def data(self, index: _Index, role: int = _Role.DisplayRole) -> Any:
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         if role == _DISPLAY:
             return self._text(index.row(), index.column())
         if role == _TOOL_TIP:
@@ -136,7 +132,7 @@ class _Rows(QAbstractTableModel):
             size = "" if value.radius_m is None else f", {units().length.text(value.radius_m)}"
             return value.title + size if column == WHAT else ""
         if column == WHAT:
-            details = summary(value) if isinstance(value, MissionItem) else ""
+            details = in_chosen_units(summary(value)) if isinstance(value, MissionItem) else ""
             names = {Kind.RALLY: "Rally point", Kind.HOME: "Planned home"}
             return names.get(kind) or title_of(value) + f": {details}" * bool(details)
         if isinstance(value, Pattern):
@@ -144,7 +140,7 @@ class _Rows(QAbstractTableModel):
         if not isinstance(value, MissionItem) or HEIGHT.read(value) is None:
             return ""
         if column == HEIGHT_COLUMN:
-            return f"{spelled(HEIGHT_FIELD, round(value.alt_m, 1))} {units().length.name}"
+            return f"{units().length.number(value.alt_m, 1).removesuffix('.0')} {units().length.name}"
         return frame_name(value)
 
 
@@ -165,7 +161,7 @@ class _Cells(QStyledItemDelegate):
         super().__init__(rows)
         self._editor, self._rows = editor, rows
 
-    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: _Index) -> Any:
+    def createEditor(self, parent: QWidget, option: QStyleOptionViewItem, index: Index) -> Any:
         chosen = self._rows.property_at(index)
         if chosen is None:
             return None
@@ -186,39 +182,29 @@ class _Cells(QStyledItemDelegate):
             box.activated.connect(lambda: self.closeEditor.emit(box))
         return box
 
-    def setEditorData(self, editor: QWidget, index: _Index) -> None:
+    def setEditorData(self, editor: QWidget, index: Index) -> None:
         pass
 
-    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: _Index) -> None:
+    def setModelData(self, editor: QWidget, model: QAbstractItemModel, index: Index) -> None:
         if isinstance(editor, NumberBox):
             editor.commit()
 
-    def destroyEditor(self, editor: QWidget, index: _Index) -> None:
+    def destroyEditor(self, editor: QWidget, index: Index) -> None:
         editor.blockSignals(True)
         super().destroyEditor(editor, index)
 
 
-class PlanTable(QTableView):
-    def __init__(self, editor: Editor, *kinds: Kind) -> None:
-        super().__init__()
+class PlanTable(Table):
+    def __init__(self, editor: Editor, empty_text: str, *kinds: Kind) -> None:
+        self.rows = _Rows(editor, kinds)
+        super().__init__(self.rows, empty_text)
         self._editor = editor
         self._is_following = False
-        self.rows = _Rows(editor, kinds, self)
-        self.setModel(self.rows)
         self.setItemDelegate(_Cells(editor, self.rows))
-        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.ExtendedSelection)
         triggers = QAbstractItemView.EditTrigger
         self.setEditTriggers(triggers.DoubleClicked | triggers.EditKeyPressed | triggers.AnyKeyPressed)
-        self.setShowGrid(False)
-        self.setWordWrap(False)
-        self.setTabKeyNavigation(False)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(25)
-        header = self.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
-        header.setHighlightSections(False)
-        header.setSectionsClickable(False)
-        header.setSectionResizeMode(WHAT, QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setSectionResizeMode(WHAT, QHeaderView.ResizeMode.Stretch)
         for column, width_px in _WIDTHS_PX.items():
             self.setColumnWidth(column, width_px)
         if Kind.ENTRY in kinds:

@@ -13,6 +13,7 @@ from onboard.link.jobs import Job
 from onboard.link.mission_items import Part
 from ui.plan.editor import Editor
 from ui.session import Session
+from ui.units import in_chosen_units
 from ui.widgets.basics import PlainLabel, ask, button, plain_tip
 
 _LOOKS = {
@@ -75,7 +76,7 @@ class TransferBar(QWidget):
         editor, held = self._editor, self._sync.held
         editor.analyse()
         plan = editor.plan
-        errors = [str(finding) for finding in editor.findings if finding.is_error]
+        errors = [in_chosen_units(str(finding)) for finding in editor.findings if finding.is_error]
         lost = [part for part in Part if held is not None and held.parts[part] and not plan.parts[part]]
         doubts = errors[:5] + [f"And {len(errors) - 5} more errors."] * (len(errors) > 5)
         doubts += [f"This removes the aircraft's {part.label}." for part in lost]

@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QDoubleSpinBox,
     QFormLayout,
     QHBoxLayout,
     QListWidget,
     QListWidgetItem,
+    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
@@ -23,29 +23,31 @@ from onboard.geo import GeoPoint, distance_m
 from onboard.guidance.settings import LANDMARK_LIMIT, GuidanceSettings, Landmark, parameter_limits
 from onboard.link.jobs import Channel, Procedure
 from onboard.reports.health import Health
-from ui.parameters.activity import Activity
 from ui.session import Session
+from ui.widgets.activity import Activity
 from ui.widgets.basics import PlainLabel, button
 from ui.widgets.map import MapView, Marker
+from ui.widgets.measure_box import MeasureBox
 
 _EXPLANATION = (
     "The Jetson only watches until steering is on, and starts that way every time. With steering on it flies the "
     "mission and Return itself. Apply also sets the autopilot to stop if the Jetson dies."
 )
 _NUMBERS = {
-    "speed_cap_mps": ("Speed cap", " m/s", "The most that guidance may fly"),
+    "speed_cap_mps": ("Speed cap", "m/s", "The most that guidance may fly"),
     "sight_range_m": (
         "Sight range",
-        " m",
+        "m",
         "How far the model finds obstacles. It flies no faster than it can stop in this",
     ),
     "up_tilt_deg": ("Camera up-tilt", "°", "How far the camera looks above the nose"),
     "tallest_obstacle_m": (
         "Tallest obstacle",
-        " m",
+        "m",
         "A failsafe return flies blind, so preflight holds its height against this",
     ),
 }
+_UNKNOWN = "–"
 _SNAP_M = 4.0
 _RETRY_S = 10.0
 
@@ -62,11 +64,12 @@ class AvoidancePage(QWidget):
 
         self.present = PlainLabel(wrap=True)
         self.steering = QCheckBox("Let the Jetson steer")
-        self.numbers: dict[str, QDoubleSpinBox] = {}
+        self.numbers: dict[str, MeasureBox] = {}
         self.classes = QListWidget()
+        self.classes.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.landmark_class = QComboBox()
         self.landmark_list = QListWidget()
-        self.landmark_list.setFixedHeight(96)
+        self.landmark_list.setMaximumHeight(80)
         self.map = MapView()
         self.map.clicked.connect(self.place_landmark)
         self.apply = button("Apply", self._apply, primary=True)
@@ -93,14 +96,18 @@ class AvoidancePage(QWidget):
         column.addWidget(self._editors, 1)
         column.addLayout(bottom)
         session.refreshed.connect(self._refresh)
+        for field in self.numbers.values():
+            session.units_changed.connect(field.follow_units)
 
     def _settings_column(self) -> QVBoxLayout:
         form = QFormLayout()
+        form.setSpacing(8)
         form.addRow(self.steering)
         for limits in parameter_limits(()).values():
             if limits.field in _NUMBERS:
                 title, unit, tip = _NUMBERS[limits.field]
-                field = QDoubleSpinBox(decimals=1, minimum=limits.lowest, maximum=limits.highest, suffix=unit)
+                field = MeasureBox(unit, limits.lowest, limits.highest)
+                field.setSpecialValueText(_UNKNOWN)
                 field.setToolTip(tip)
                 form.addRow(title, field)
                 self.numbers[limits.field] = field
@@ -113,13 +120,16 @@ class AvoidancePage(QWidget):
     def _landmark_column(self) -> QVBoxLayout:
         row = QHBoxLayout()
         row.addWidget(PlainLabel("Landmarks", "heading"))
-        row.addWidget(PlainLabel("Two in view give a fix. Click the map to place a", "muted"))
+        row.addWidget(PlainLabel("Click the map to place a", "muted"))
         row.addWidget(self.landmark_class)
         row.addStretch()
         row.addWidget(self.remove)
         column = QVBoxLayout()
         column.addLayout(row)
         column.addWidget(self.map, 1)
+        column.addWidget(
+            PlainLabel("Two landmarks in view give a position fix, to check GPS against.", "muted", wrap=True)
+        )
         column.addWidget(self.landmark_list)
         return column
 
@@ -151,7 +161,7 @@ class AvoidancePage(QWidget):
         items = (self.classes.item(row) for row in range(self.classes.count()))
         return {
             "steering": self.steering.isChecked(),
-            **{name: field.value() for name, field in self.numbers.items()},
+            **{name: field.metric_value for name, field in self.numbers.items()},
             "ignored_classes": frozenset(each.text() for each in items if each.checkState() == Qt.CheckState.Unchecked),
             "landmarks": tuple(self._landmarks),
         }
@@ -181,7 +191,8 @@ class AvoidancePage(QWidget):
         model = self._avoidance.status.model
         self.steering.setChecked(held.steering)
         for name, field in self.numbers.items():
-            field.setValue(getattr(held, name))
+            field.setSpecialValueText("")
+            field.show_metric(getattr(held, name))
         self.classes.clear()
         for label in model.classes if model else ():
             item = QListWidgetItem(label, self.classes)
@@ -209,15 +220,12 @@ class AvoidancePage(QWidget):
         self.apply.setEnabled(bool(health and held) and not busy)
         self.revert.setEnabled(health is not None and not busy)
         self.present.show_text(*self._state(health))
-        if position := station.state.position:
-            self.map.set_aircraft(
-                position.value.point, position.value.heading_deg or 0, not position.is_fresh(station.now_s)
-            )
+        self.map.show_vehicle(station.state, station.now_s)
         self.map.set_markers("obstacles", [Marker(at.position, "", "obstacle", at.radius_m) for at in status.obstacles])
 
     def _state(self, health: Health | None) -> tuple[str, str]:
         if not self._station.is_alive:
-            return "Connect to an aircraft first.", "warning"
+            return "Connect to an aircraft first: open Link.", "warning"
         if health is None:
             return "The Jetson is not heard. Start emberwing-onboard, and see Companion.", "warning"
         model = self._avoidance.status.model

@@ -16,7 +16,8 @@ from app.workers import Worker
 from onboard.errors import EmberwingError
 from onboard.reports.fire import LONGEST_INTERVAL_MS, SHORTEST_INTERVAL_MS
 from ui.session import Session
-from ui.widgets.basics import PlainLabel, button, pick_file
+from ui.widgets.activity import Activity
+from ui.widgets.basics import PlainLabel, button, pick_file, row_of
 from ui.widgets.fire_panel import FirePanel
 
 _TABLES = "Tables (*.csv *.txt *.tsv *.gz);;All files (*)"
@@ -28,7 +29,6 @@ class FirePage(QWidget):
         super().__init__()
         self.session = session
         self.watch = session.station.feature(FireWatch)
-        self.worker: Worker[tasks.Outcome] | None = None
         self.test_file: Path | None = None
         self.alarm_file: Path | None = None
 
@@ -46,12 +46,11 @@ class FirePage(QWidget):
         self.train_file_button = self._picker("Train on a file…", self.train)
         self.train_folder_button = self._picker("Train on a folder…", self.train, folder=True)
         self.replay_button = self._picker("Replay a recording…", self.replay)
-        self.cancel_button = button("Cancel", self._cancel)
         self.own_test = QCheckBox("Test on a file of its own")
         self.own_test.clicked.connect(self._choose_test_file)
         self.use_trained = QCheckBox("Replay through the alarm just trained")
         self.use_trained.setEnabled(False)
-        self.progress = PlainLabel(wrap=True)
+        self.activity = Activity(session)
         self.result = QPlainTextEdit(readOnly=True)
         self.result.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.result.setPlaceholderText("Results appear here.")
@@ -62,16 +61,20 @@ class FirePage(QWidget):
 
     def _lay_out(self) -> None:
         controls = QVBoxLayout()
-        controls.addLayout(_row(PlainLabel("Sample the gases every"), self.interval, self.interval_button))
-        controls.addLayout(_row(self.record_button, self.burning))
+        controls.addLayout(
+            row_of(PlainLabel("Sample the gases every"), self.interval, self.interval_button, stretch=True)
+        )
+        controls.addLayout(row_of(self.record_button, self.burning, stretch=True))
         controls.addWidget(self.node_note)
         controls.addStretch()
-        controls.addLayout(_row(self.train_file_button, self.train_folder_button, self.own_test))
-        controls.addLayout(_row(self.replay_button, self.use_trained, self.cancel_button))
-        controls.addWidget(self.progress)
+        controls.addLayout(row_of(self.train_file_button, self.train_folder_button, stretch=True))
+        controls.addWidget(self.own_test)
+        controls.addLayout(row_of(self.replay_button, stretch=True))
+        controls.addWidget(self.use_trained)
+        controls.addWidget(self.activity)
         top = QHBoxLayout()
         top.setSpacing(16)
-        top.addWidget(self.panel)
+        top.addWidget(self.panel, alignment=Qt.AlignmentFlag.AlignTop)
         top.addLayout(controls)
         results = QTabWidget()
         results.addTab(self.result, "Figures")
@@ -100,16 +103,10 @@ class FirePage(QWidget):
         # An old result beside a new error would read as the new file's.
         self.result.clear()
         self.plot.clear()
-        self.worker = Worker(task, *arguments, name=name)
-        self.session.watch(self.worker, self._show_outcome, lambda error: self.progress.show_text(error, "warning"))
+        self.activity.follow(Worker(task, *arguments, name=name), self._show_outcome)
         self._refresh()
 
-    def _cancel(self) -> None:
-        if self.worker:
-            self.worker.cancel()
-
-    def _show_outcome(self, outcome: tasks.Outcome) -> None:
-        self.progress.show_text("")
+    def _show_outcome(self, outcome: tasks.Outcome) -> str:
         self.result.setPlainText(outcome.text)
         picture = QPixmap()
         picture.loadFromData(outcome.png)
@@ -117,6 +114,7 @@ class FirePage(QWidget):
         if outcome.alarm_file:
             self.alarm_file = outcome.alarm_file
             self.use_trained.setEnabled(True)
+        return ""
 
     def _choose_test_file(self, wanted: bool) -> None:
         def use(path: Path | None) -> None:
@@ -168,17 +166,5 @@ class FirePage(QWidget):
         self.interval_button.setEnabled(heard)
         self.record_button.setEnabled(heard or recorder is not None)
         self.record_button.setText(f"Stop ({recorder.rows} rows)" if recorder else "Record")
-        running = self.worker if self.worker and not self.worker.done else None
         for starter in self.train_file_button, self.train_folder_button, self.replay_button:
-            starter.setEnabled(running is None)
-        self.cancel_button.setVisible(running is not None)
-        if running:
-            self.progress.show_text(f"{running.progress.text}…", "muted")
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    row.addStretch()
-    return row
+            starter.setEnabled(not self.activity.is_busy)

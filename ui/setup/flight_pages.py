@@ -1,6 +1,6 @@
 """The pages about flying: failsafes and the ESC rate."""
 
-from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox
+from PySide6.QtWidgets import QSpinBox
 
 from app.parameters.changes import Report
 from app.parameters.recipes import LIMITS, Action, Failsafes
@@ -8,6 +8,8 @@ from app.parameters.setup import set_esc_rate, set_failsafes
 from onboard.errors import EmberwingError
 from ui.session import Session
 from ui.setup.page import SetupPage, choices
+from ui.units import in_chosen_units
+from ui.widgets.measure_box import MeasureBox
 
 _EVENTS = {
     "link_loss": "When the station goes silent",
@@ -29,22 +31,25 @@ class FailsafesPage(SetupPage):
         self.events = {name: choices(Action, getattr(Failsafes, name)) for name in _EVENTS}
         for name, box in self.events.items():
             self.form.addRow(_EVENTS[name], box)
-        self.limits = {}
+        self.limits: dict[str, MeasureBox] = {}
+        beside = self.add_form()
         for name, (label, _, highest) in LIMITS.items():
-            self.limits[name] = field = QDoubleSpinBox(maximum=highest, decimals=int(name.endswith("volts")))
-            field.setSpecialValueText("automatic" if name == "cells" or name.endswith("volts") else "unchanged")
-            field.setMinimumWidth(130)
-            self.form.addRow(label, field)
+            title, _bracket, unit = label.rstrip(")").partition(" (")
+            zero = "automatic" if name == "cells" or unit == "V" else "unchanged"
+            self.limits[name] = field = MeasureBox(unit, 0, highest, int(unit == "V"), zero)
+            field.setMinimumWidth(150)
+            session.units_changed.connect(field.follow_units)
+            beside.addRow(title, field)
         self.add_button("Switch all five on", self._apply)
         self._chosen_for = ""
 
     def _apply(self) -> None:
         chosen: dict[str, object] = {name: Action(box.currentText()) for name, box in self.events.items()}
-        chosen |= {name: field.value() or None for name, field in self.limits.items()}
+        chosen |= {name: field.metric_value or None for name, field in self.limits.items()}
         try:
             choice = Failsafes(**chosen)  # type: ignore[arg-type]
         except EmberwingError as error:
-            self.activity.fail(str(error))
+            self.activity.fail(in_chosen_units(str(error)))
         else:
             self.start(lambda channel: set_failsafes(channel, self.store, choice))
 

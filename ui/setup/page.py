@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import ClassVar
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QHBoxLayout, QPushButton, QSpinBox, QVBoxLayout, QWidget
 
 from app.parameters.changes import Report
 from app.parameters.recipes import DEFAULT_COMPANION_PORT
 from app.parameters.store import ParameterStore
 from onboard.link.jobs import Channel, Procedure
-from ui.parameters.activity import Activity
 from ui.session import Session
+from ui.units import in_chosen_units
+from ui.widgets.activity import Activity
 from ui.widgets.basics import PlainLabel, ask, button
 
 _WIDTH_PX = 860
@@ -26,9 +28,10 @@ class SetupPage(QWidget):
         self.store = session.station.feature(ParameterStore)
         self.store.keep_loaded()
         self.setMaximumWidth(_WIDTH_PX)
-        self.form = QFormLayout()
-        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.FieldsStayAtSizeHint)
-        self.form.setHorizontalSpacing(16)
+        self._forms = QHBoxLayout()
+        self._forms.setSpacing(32)
+        self._forms.addStretch()
+        self.form = self.add_form()
         self.present = PlainLabel(wrap=True)
         self.activity = Activity(session)
         self.buttons: list[QPushButton] = []
@@ -39,11 +42,22 @@ class SetupPage(QWidget):
         column.addWidget(PlainLabel(self.title, "title"))
         column.addWidget(PlainLabel(self.explanation, "muted", wrap=True))
         column.addWidget(self.present)
-        column.addLayout(self.form)
+        column.addLayout(self._forms)
         column.addLayout(self._button_row)
         column.addWidget(self.activity)
         column.addStretch()
         session.refreshed.connect(self._refresh)
+
+    def add_form(self) -> QFormLayout:
+        """Beside the last one."""
+        form = QFormLayout()
+        form.setHorizontalSpacing(16)
+        form.setVerticalSpacing(8)
+        self._forms.insertLayout(self._forms.count() - 1, form)
+        return form
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
 
     def add_button(self, text: str, on_click: Callable[[], object]) -> None:
         self.buttons.append(button(text, on_click, primary=not self.buttons))
@@ -67,11 +81,13 @@ class SetupPage(QWidget):
             return
         station = self.session.station
         if not station.is_alive:
-            self.present.show_text("Connect to an aircraft first.", "warning")
+            self.present.show_text("Connect to an aircraft first: open Link.", "warning")
         elif station.state.is_armed:
             self.present.show_text("Setup needs a disarmed aircraft.", "warning")
         else:
-            self.present.show_text(self.present_state() if self.store.is_loaded else "Reading the parameters…")
+            self.present.show_text(
+                in_chosen_units(self.present_state()) if self.store.is_loaded else "Reading the parameters…"
+            )
         self.present.setVisible(bool(self.present.text()))
         for each in self.buttons:
             each.setEnabled(station.is_alive and not station.state.is_armed and not self.activity.is_busy)

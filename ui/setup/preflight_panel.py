@@ -7,6 +7,7 @@ from app.vehicle.preflight import Preflight
 from app.vehicle.preflight_checks import TITLES, Check, Verdict
 from ui.session import Session
 from ui.theme import font
+from ui.units import in_chosen_units, units
 from ui.widgets.basics import PlainLabel, ask, button
 
 _MARKS = {
@@ -15,6 +16,11 @@ _MARKS = {
     "waiting": ("… waiting", "muted"),
     "overridden": ("! overridden", "warning"),
 }
+
+
+def _sentence(text: str) -> str:
+    """A file's name keeps its case."""
+    return text if "." in text.partition(" ")[0] else text[:1].upper() + text[1:]
 
 
 class _Row:
@@ -34,8 +40,9 @@ class _Row:
         if check is not None:
             self.mark.show_text(*_MARKS[check.status])
             is_failed = check.verdict is Verdict.FAILED
-            text = check.detail[:1].upper() + check.detail[1:] + f". {check.fix}" * is_failed
-            self.detail.show_text(text, "" if is_failed else "muted")
+            self.detail.show_text(
+                in_chosen_units(_sentence(check.detail) + f". {check.fix}" * is_failed), "" if is_failed else "muted"
+            )
             self.button.setText("Withdraw" if check.overridden else "Override…")
 
 
@@ -44,8 +51,9 @@ class PreflightPanel(QWidget):
         super().__init__()
         self._station = session.station
         self._preflight = session.station.feature(Preflight)
-        self._shown: list[Check] | None = None
+        self._shown: object = None
         self.summary = PlainLabel(tone="title")
+        self._unconnected = PlainLabel("Connect to an aircraft first: open Link.", "warning")
         self.rows = {name: _Row(self, name) for name in TITLES}
         lines = QWidget()
         grid = QGridLayout(lines)
@@ -63,6 +71,7 @@ class PreflightPanel(QWidget):
         scroll.setWidget(lines)
         column_layout = QVBoxLayout(self)
         column_layout.addWidget(self.summary)
+        column_layout.addWidget(self._unconnected)
         column_layout.addWidget(scroll, 1)
         self.setMinimumSize(640, 420)
         session.refreshed.connect(self._refresh)
@@ -73,7 +82,9 @@ class PreflightPanel(QWidget):
         if check is None or check.overridden:
             self._preflight.withdraw(name)
         else:
-            question = f"{check.title}: {check.detail}.\n\nFly without this check? The override is recorded."
+            question = (
+                f"{check.title}: {in_chosen_units(check.detail)}.\n\nFly without this check? The override is recorded."
+            )
             ask(self, question, f"Override {name}", lambda: self._preflight.override(name))
 
     def _refresh(self) -> None:
@@ -82,16 +93,17 @@ class PreflightPanel(QWidget):
 
     def _show_checks(self) -> None:
         checks = self._preflight.checks if self._station.is_alive else []
-        if checks == self._shown:
+        if (checks, units()) == self._shown:
             return
-        self._shown = checks
+        self._shown = checks, units()
         by_name = {each.name: each for each in checks}
         for name, row in self.rows.items():
             row.show_check(by_name.get(name))
         blocking = sum(each.blocks for each in checks)
         overridden = sum(each.status == "overridden" for each in checks)
+        self._unconnected.setVisible(not checks)
         if not checks:
-            self.summary.setText("Connect to an aircraft to check it")
+            self.summary.setText("Preflight")
         elif blocking:
             self.summary.setText(f"Not ready: {blocking} of {len(checks)} lines hold Start back")
         else:

@@ -28,16 +28,9 @@ from app.workers import Worker
 from onboard.errors import EmberwingError
 from ui.session import Session
 from ui.setup.training_views import ClassTable, ContactSheet, Curves
-from ui.widgets.basics import Panel, PlainLabel, button, pick_file
+from ui.widgets.basics import Panel, PlainLabel, button, pick_file, row_of
 
 _CURVES_EVERY_TICKS = 10
-
-
-def _row(*widgets: QWidget) -> QHBoxLayout:
-    row = QHBoxLayout()
-    for widget in widgets:
-        row.addWidget(widget)
-    return row
 
 
 def _path(field: QLineEdit) -> Path | None:
@@ -78,7 +71,7 @@ class TrainingPage(QWidget):
         self.classes = ClassTable()
         browse = button("Choose…", lambda: pick_file(self, "Labelled pictures", "", self.open_folder, folder=True))
         panel = Panel("1. Pictures")
-        panel.body.addLayout(_row(self.folder, browse, self.check_button))
+        panel.body.addLayout(row_of(self.folder, browse, self.check_button))
         panel.body.addWidget(self.classes, 1)
         panel.body.addWidget(
             PlainLabel("Type each class's real size, if it has one: it sharpens ranges.", "muted", True)
@@ -97,9 +90,9 @@ class TrainingPage(QWidget):
         for name, field in (("Model", self.model), ("Start from", self.start)):
             label = PlainLabel(name)
             label.setFixedWidth(70)
-            panel.body.addLayout(_row(label, field, self._model_picker(name, field)))
-        panel.body.addLayout(_row(self.overhead, self.afresh))
-        panel.body.addLayout(_row(self.minutes, self.train_button))
+            panel.body.addLayout(row_of(label, field, self._model_picker(name, field)))
+        panel.body.addLayout(row_of(self.overhead, self.afresh))
+        panel.body.addLayout(row_of(self.minutes, self.train_button))
         return panel
 
     def _model_picker(self, title: str, field: QLineEdit) -> QWidget:
@@ -112,7 +105,7 @@ class TrainingPage(QWidget):
         self.page_button = button("Open report", lambda: QDesktopServices.openUrl(QUrl.fromLocalFile(str(self._page))))
         self.harvest_button = button("Frames from a flight…", self._pick_flight)
         panel = Panel("3. Score and improve")
-        panel.body.addLayout(_row(self.evaluate_button, self.page_button, self.harvest_button))
+        panel.body.addLayout(row_of(self.evaluate_button, self.page_button, self.harvest_button))
         return panel
 
     def _results(self) -> QVBoxLayout:
@@ -126,7 +119,7 @@ class TrainingPage(QWidget):
         self.bar = QProgressBar(maximum=1000, textVisible=False)
         self.bar.setFixedWidth(120)
         self.stop_button = button("Stop", lambda: self._job.cancel("stopped") if self._job else None)
-        progress = _row(self.status, self.bar, self.stop_button)
+        progress = row_of(self.status, self.bar, self.stop_button)
         progress.setStretch(0, 1)
         column = QVBoxLayout()
         column.addWidget(self.views, 1)

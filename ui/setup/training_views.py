@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QEvent, QRect, Qt
+from PySide6.QtCore import QEvent, QRect, QRectF, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLayout, QWidget
 
@@ -12,6 +12,7 @@ from app.training.settings import parse_real_size
 from onboard.vision.model_card import ObjectSize
 from ui.theme import colors
 from ui.widgets.basics import PlainLabel
+from ui.widgets.painting import WRAPPED, draw_card, draw_text
 
 
 class ClassTable(QTableWidget):
@@ -52,9 +53,9 @@ class ContactSheet(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if self.image.isNull():
-                painter.setPen(colors().muted)
-                text = "Photograph your obstacles from many angles,\nlabel them in LabelImg, and choose their folder."
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
+                draw_card(painter, QRectF(self.rect()))
+                text = "Photograph your obstacles from many angles, label them in LabelImg, and choose their folder."
+                draw_text(painter, QRectF(self.rect()).adjusted(20, 0, -20, 0), text, colors().muted, align=WRAPPED)
                 return
             place = QRect(
                 self.rect().topLeft(), self.image.size().scaled(self.size(), Qt.AspectRatioMode.KeepAspectRatio)

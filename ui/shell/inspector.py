@@ -13,11 +13,12 @@ class Inspector(QDialog):
         self.setWindowTitle("MAVLink inspector")
         self._station, self._refreshes = session.station, 0
         self._rows: dict[tuple[int, str], QTreeWidgetItem] = {}
-        self._search = QLineEdit(placeholderText="Search messages and fields")
+        self._search = QLineEdit(placeholderText="Search messages and fields", clearButtonEnabled=True)
         self.tree = QTreeWidget()
         self.tree.setHeaderLabels(["Message", "Component or value", "Age or unit"])
         self.tree.setColumnWidth(0, 270)
         self.tree.setColumnWidth(1, 210)
+        self.tree.setUniformRowHeights(True)
         layout = QVBoxLayout(self)
         layout.addWidget(self._search)
         layout.addWidget(self.tree)
@@ -37,7 +38,8 @@ class Inspector(QDialog):
         for key, reading in readings.items():
             message = reading.value
             if key not in self._rows:
-                self._rows[key] = QTreeWidgetItem(self.tree, [key[1], str(key[0])])
+                self._rows[key] = QTreeWidgetItem([key[1], str(key[0])])
+                self.tree.insertTopLevelItem(sorted(self._rows).index(key), self._rows[key])
                 for name in message.fieldnames:
                     QTreeWidgetItem(self._rows[key], [name, "", message.fieldunits_by_name.get(name, "")])
             row = self._rows[key]

@@ -27,6 +27,10 @@ class LinkDialog(QDialog):
         self.video_button = button("Play", self._play)
         self.ports, self.status = PlainLabel(tone="muted", wrap=True), PlainLabel(wrap=True)
         self.error = PlainLabel(tone="warning", wrap=True)
+        self.video.returnPressed.connect(self._play)
+        self.link.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
+        if typing := self.link.lineEdit():
+            typing.returnPressed.connect(self._connect)
         grid = QGridLayout(self)
         for row, name, field, action in (
             (0, "Link", self.link, self.link_button),
@@ -92,6 +96,7 @@ class LinkDialog(QDialog):
                 self.error.setText(str(error))
                 return
             self._session.preferences.remember_link(link)
+            self._session.save_preferences()
             self.vehicle.clear()
             self.error.clear()
 
@@ -116,4 +121,5 @@ class LinkDialog(QDialog):
             self.error.setText(str(error))
             return
         self._session.preferences.video = url
+        self._session.save_preferences()
         self.error.clear()

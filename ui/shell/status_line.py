@@ -3,14 +3,20 @@
 import time
 from pathlib import Path
 
-from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from app.vehicle.alerts import Severity
+from app.vehicle.alerts import Alert, Severity
 from app.vehicle.station import Station
 from ui.shell.sounds import Announcer
-from ui.widgets.basics import PlainLabel, button
+from ui.units import in_chosen_units
+from ui.widgets.basics import ElidedLabel, button
 
 _RECENT_S = 12.0
+
+
+def words_of(alert: Alert) -> str:
+    """A condition is in the station's own words. An event may be in the vehicle's, which stay as they are."""
+    return in_chosen_units(alert.text) if alert.key or alert.has_ended else alert.text
 
 
 class StatusLine(QWidget):
@@ -20,8 +26,7 @@ class StatusLine(QWidget):
         super().__init__()
         self._station = station
         self._announcer = Announcer(station.alerts)
-        self.label = PlainLabel()
-        self.label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
+        self.label = ElidedLabel()
         self._silence = button("Silence", self._announcer.silence)
         self._silence.setStyleSheet("padding: 3px 12px")
         row = QHBoxLayout(self)
@@ -42,13 +47,11 @@ class StatusLine(QWidget):
             dangers.sort(key=lambda alert: alert.key != "kill")
             return " · ".join(alert.text for alert in dangers), "alarm"
         current = [
-            a
-            for a in alerts.all
-            if a.key or (a.severity and not a.has_ended and abs(time.time() - a.wall_time_s) < _RECENT_S)
+            a for a in alerts.all if a.key or (a.severity and not a.has_ended and time.monotonic() - a.at_s < _RECENT_S)
         ]
         if current:
-            newest = max(current, key=lambda alert: alert.wall_time_s)
-            return (f"▲ {newest.text}", "warning") if newest.severity else (newest.text, "muted")
+            newest = max(current, key=lambda alert: alert.at_s)
+            return (f"▲ {words_of(newest)}", "warning") if newest.severity else (words_of(newest), "muted")
         if not link.link:
             return "No link. Choose one under Link.", "muted"
         if self._station.target is None:

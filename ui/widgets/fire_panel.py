@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QWidget
 from app.fire.status import HISTORY_S, LOST_AFTER_S, FireStatus
 from onboard.reports.fire import FireReport, NodeState
 from ui.theme import colors
+from ui.units import units
 from ui.widgets.basics import button
 from ui.widgets.painting import LEFT, RIGHT, WRAPPED, draw_card, draw_text, fill_rounded
 
@@ -18,22 +19,23 @@ _HEADER_PX = 24
 _DETAIL_PX = 34
 _BUTTON_WIDTH_PX = 112
 _NAME_WIDTH_PX = 62
-_VALUE_WIDTH_PX = 72
+_VALUE_WIDTH_PX = 78
 
 
 class _Trace(NamedTuple):
     name: str
     value_of: Callable[[FireReport], float | None]
-    layout: str
+    unit: str
+    decimals: int
     least_span: float  # so that noise looks like noise
 
 
 _TRACES = (
-    _Trace("MQ-3", lambda report: report.mq3_adc, "{:.0f}", 30),
-    _Trace("MQ-8", lambda report: report.mq8_adc, "{:.0f}", 40),
-    _Trace("Temp.", lambda report: report.temperature_c, "{:.1f} °C", 2),
-    _Trace("Humidity", lambda report: report.humidity_percent, "{:.0f} %", 5),
-    _Trace("Pressure", lambda report: report.pressure_hpa, "{:.1f} hPa", 2),
+    _Trace("MQ-3", lambda report: report.mq3_adc, "", 0, 30),
+    _Trace("MQ-8", lambda report: report.mq8_adc, "", 0, 40),
+    _Trace("Temp.", lambda report: report.temperature_c, "°C", 1, 2),
+    _Trace("Humidity", lambda report: report.humidity_percent, "%", 0, 5),
+    _Trace("Pressure", lambda report: report.pressure_hpa, "hPa", 1, 2),
 )
 
 
@@ -116,7 +118,7 @@ class FirePanel(QWidget):
         lost = status.lost(self._now_s)
         latest = trace.value_of(status.report) if status.report else None
         draw_text(painter, row, trace.name, c.muted, 12, align=LEFT)
-        text = "–" if latest is None else trace.layout.format(latest)
+        text = "–" if latest is None else units().for_metric(trace.unit).text(latest, trace.decimals).strip()
         draw_text(painter, row, text, c.stale if lost else c.text, 12, align=RIGHT)
         plot = row.adjusted(_NAME_WIDTH_PX, 3, -_VALUE_WIDTH_PX, -3)
         painter.fillRect(plot.adjusted(0, -2, 0, 2), c.raised)

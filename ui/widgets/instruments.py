@@ -43,14 +43,14 @@ def paint_horizon(painter: QPainter, rect: QRectF, state: VehicleState, now_s: f
         points = [(-1, 0), (-0.3, 0), (0, 0.2), (0.3, 0), (1, 0)]
         painter.drawPolyline([centre + QPointF(x * wing_px, y * wing_px) for x, y in points])
     elif reading is not None:
-        draw_text(painter, QRectF(centre.x() - 60, centre.y() - 24, 120, 20), "STALE", AMBER, bold=True)
+        draw_text(painter, QRectF(centre.x() - 60, centre.y() + 6, 120, 20), "STALE", AMBER, bold=True)
 
 
 def paint_instruments(painter: QPainter, rect: QRectF, state: VehicleState, now_s: float, with_horizon: bool) -> None:
     reading = state.position
     position = reading.value if reading else None
     age = f"{reading.age_s(now_s):.0f} s old" if reading and not reading.is_fresh(now_s) else ""
-    length, speed, climb = units()
+    length, speed, climb = units().length, units().speed, units().climb
     scale = min(1.0, max(0.6, rect.height() / 420))
     painter.save()
     painter.translate(rect.topLeft())

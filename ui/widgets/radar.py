@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from app.vehicle.avoidance import AvoidanceStatus
 from ui.theme import colors, faded
-from ui.units import units
+from ui.units import METRIC, units
 from ui.widgets.painting import LEFT, RIGHT, WRAPPED, draw_card, draw_text
 
 _RANGE_M = 60.0
@@ -19,7 +19,7 @@ _ARROW_S = 2.5
 class Radar(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.setMinimumSize(170, 170)
+        self.setMinimumSize(150, 150)
         self._status, self._now_s = AvoidanceStatus(), 0.0
 
     def show_status(self, status: AvoidanceStatus, now_s: float) -> None:
@@ -80,7 +80,7 @@ class Radar(QWidget):
 
     def _paint_rings(self, painter: QPainter, px_per_m: float) -> None:
         c = colors()
-        for ring_m in (20, 40, 60):
+        for ring_m in (20, 40, 60) if units() is METRIC else map(units().length.metric, (60, 120, 180)):
             painter.setPen(QPen(c.border, 1))
             painter.setBrush(faded(c.accent, 8))
             painter.drawEllipse(QPointF(), ring_m * px_per_m, ring_m * px_per_m)

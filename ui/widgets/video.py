@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QRectF, QSizeF, Qt, Signal
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
@@ -26,6 +26,10 @@ _BACKDROP = QColor("#05070a")
 _BOX_COLORS = tuple(map(QColor, ("#ffd84d", "#5ee6ff", "#9dff70", "#ffa8f0", "#ffb070", "#ffffff", "#b9b0ff")))
 
 
+def _color_of(box: Box) -> QColor:
+    return _BOX_COLORS[zlib.crc32(box.label.encode(errors="replace")) % len(_BOX_COLORS)]
+
+
 class VideoView(QWidget):
     painted = Signal(object)
     """A Picture, the first time that it is on the screen."""
@@ -33,7 +37,7 @@ class VideoView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
-        self.setMinimumSize(280, 180)
+        self.setMinimumSize(240, 130)
         self.picture: Picture | None = None
         self.note = ""
         self._frozen_s = 0.0
@@ -51,10 +55,9 @@ class VideoView(QWidget):
         self.picture, self._frozen_s, self.note = picture, age_s, note
         self.update()
 
-    def show_state(self, state: VehicleState, now_s: float, repaint: bool = True) -> None:
+    def show_state(self, state: VehicleState, now_s: float) -> None:
         self._state, self._now_s = state, now_s
-        if repaint:
-            self.update()
+        self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         whole, is_new = QRectF(self.rect()), self.picture is not self._imaged
@@ -77,11 +80,17 @@ class VideoView(QWidget):
         painter.drawImage(int(left), int(top), self._scaled(picture, size))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         scale = size.width() / picture.frame.width
-        boxes = picture.overlay.boxes if picture.overlay else ()
+        boxes = sorted(picture.overlay.boxes if picture.overlay else (), key=lambda box: box.range_m or 1e9)
+        rects = [
+            QRectF(QPointF(*box.box[:2]) * scale, QPointF(*box.box[2:]) * scale).translated(left, top) for box in boxes
+        ]
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        for box, rect in zip(boxes, rects, strict=True):
+            painter.setPen(QPen(_color_of(box), 1.6))
+            painter.drawRect(rect)
         taken: list[QRectF] = []
-        for box in sorted(boxes, key=lambda box: box.range_m or 1e9):
-            x0, y0, x1, y1 = (edge * scale for edge in box.box)
-            self._paint_box(painter, QRectF(left + x0, top + y0, x1 - x0, y1 - y0), box, taken)
+        for box, rect in zip(boxes, rects, strict=True):
+            self._paint_label(painter, rect, box, taken)
         if self.is_frozen:
             painter.fillRect(self.rect(), SHADE)
             self._paint_notice(painter, f"VIDEO FROZEN for {self._frozen_s:.0f} s\n{self.note}".strip(), AMBER, 18)
@@ -102,11 +111,7 @@ class VideoView(QWidget):
             self._imaged = picture
         return self._image
 
-    def _paint_box(self, painter: QPainter, rect: QRectF, box: Box, taken: list[QRectF]) -> None:
-        color = _BOX_COLORS[zlib.crc32(box.label.encode(errors="replace")) % len(_BOX_COLORS)]
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.setPen(QPen(color, 1.6))
-        painter.drawRect(rect)
+    def _paint_label(self, painter: QPainter, rect: QRectF, box: Box, taken: list[QRectF]) -> None:
         text = f"{box.label[:24]} {f'{box.score:.0%}' if box.range_m is None else units().length.text(box.range_m)}"
         width = QFontMetrics(font(12, True)).horizontalAdvance(text) + 10
         tag = QRectF(max(0, min(rect.left(), self.width() - width)), max(rect.top() - 18, 40), width, 18)
@@ -114,7 +119,7 @@ class VideoView(QWidget):
         if not any(tag.intersects(other) for other in taken):
             taken.append(tag)
             painter.fillRect(tag, SHADE)
-            draw_text(painter, tag, text, color, 12, bold=True)
+            draw_text(painter, tag, text, _color_of(box), 12, bold=True)
 
     def _paint_notice(self, painter: QPainter, text: str, color: QColor, size_px: int) -> None:
         if text:

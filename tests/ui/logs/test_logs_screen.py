@@ -3,6 +3,7 @@ import math
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent
+from PySide6.QtWidgets import QLabel
 
 from app.folders import cache_dir, recordings_dir
 from app.logs.export import ExportFormat
@@ -57,6 +58,11 @@ def test_one_cursor_drives_everything_and_nothing_reaches_the_aircraft(screen, s
     assert cockpit.fire.text().startswith("Fire: clear")
     assert [marker.kind for marker in cockpit.map.markers] == ["obstacle"]
     assert page.parameters.rows[0].cells == ("WP_SPD", "5 → 8 at 15 s")
+    highest_m = page.plots.views[0].lines[0].yData.max()
+    session.toggle_units()
+    assert page.plots.views[0].lines[0].yData.max() == pytest.approx(highest_m / 0.3048)
+    assert any(" ft\n" in label.text() for label in page.findings.findChildren(QLabel))
+    session.toggle_units()
 
     drop(screen, clip(tmp_path / "clip-00000009.ts", from_s=24, seconds=2, start_unix_s=5))
     qtbot.waitUntil(lambda: (shown_s() or 0) >= 24, timeout=PATIENCE_MS)
@@ -102,7 +108,7 @@ def test_findings_fields_and_expressions(screen, qtbot, tmp_path):
     qtbot.waitUntil(plots.problem.isVisible, timeout=PATIENCE_MS)
 
     screen.export_to(tmp_path / "out", ExportFormat.GPX)
-    qtbot.waitUntil(lambda: screen.progress.text.text().startswith("Wrote"), timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: screen.progress.label.text().startswith("Wrote"), timeout=PATIENCE_MS)
     assert (tmp_path / "out" / "a.gpx").exists()
 
 
@@ -111,10 +117,10 @@ def test_a_bad_file_or_a_cancel_leaves_the_open_log_alone(screen, qtbot, tmp_pat
     screen.page.show_review(review)
     (tmp_path / "<b>.txt").write_text("no log")
     screen.open_log(tmp_path / "<b>.txt")
-    qtbot.waitUntil(lambda: "<b>.txt is no flight log" in screen.progress.text.text(), timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: "<b>.txt is no flight log" in screen.progress.label.text(), timeout=PATIENCE_MS)
     screen.open_log(tmp_path / "a.tlog")
     screen.progress.cancel_button.click()
-    qtbot.waitUntil(lambda: "cancelled" in screen.progress.text.text(), timeout=PATIENCE_MS)
+    qtbot.waitUntil(lambda: "cancelled" in screen.progress.label.text(), timeout=PATIENCE_MS)
     assert screen.page.review is review
     assert not list(cache_dir().glob("review-*"))
 

@@ -18,7 +18,6 @@ from tests.ui.gestures import click
 from tests.ui.plan.hands import Hands
 from tests.ui.plan.rigged import session_on
 from ui.plan.screen import PlanScreen
-from ui.units import IMPERIAL, METRIC, use_units
 from ui.widgets.map import Marker
 
 SQUARE = ((100, 0), (100, 100), (0, 100))
@@ -122,13 +121,35 @@ def test_named_fields_carry_units_and_refuse_nonsense(session, open_screen):
     )
     hands.press("Add land")
     assert [item.command for item in hands.plan.items[-2:]] == [16, 21]
+
+
+def test_feet_are_shown_and_typed_and_looking_changes_nothing(session, open_screen, qtbot):
+    plan = flight(*SQUARE)
+    hands = open_screen(session, plan)
+    screen = hands.screen
     hands.row(1)
-    use_units(IMPERIAL)
-    try:
-        hands.type("Height", "100")
-    finally:
-        use_units(METRIC)
-    assert hands.plan.items[1].alt_m == pytest.approx(30.48)
+    session.toggle_units()
+    for box in screen.inspector.findChildren(QLineEdit):
+        QTest.keyClick(box, Qt.Key.Key_Return)
+    assert hands.plan is plan
+    for typed, height_m, cell in (("100", 30.48, "100 ft"), ("40 M", 40, "131.2 ft"), ("500ft", 152.4, "500 ft")):
+        hands.type("Height", typed)
+        assert hands.plan.items[1].alt_m == pytest.approx(height_m)
+        assert screen.mission_table.rows.index(1, 2).data() == cell
+    qtbot.waitUntil(lambda: screen.findings.list.count() > 0)
+    assert "500 ft, is over the ceiling of 394 ft" in screen.findings.list.item(0).text()
+    hands.type("Height", "1,000")
+    assert "1000 or 1.000" in screen.message.text()
+    session.toggle_units()
+    assert screen.inspector.inputs["Height"].text() == "152.4"
+    assert "152.4 m" in screen.findings.list.item(0).text()
+
+
+def test_a_limit_typed_with_its_unit_can_then_be_stepped(session, open_screen):
+    hands = open_screen(session)
+    hands.type("Ceiling", "90 m")
+    QTest.keyClick(hands.screen.inspector.inputs["Ceiling"], Qt.Key.Key_Up)
+    assert hands.screen.editor.limits.ceiling_m == 91
 
 
 def test_a_pattern_follows_its_corners_and_settings(session, open_screen):

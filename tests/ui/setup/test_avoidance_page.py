@@ -48,6 +48,13 @@ def test_apply_writes_what_was_edited_and_sets_the_autopilot_up(flight, page, qt
     assert "confirmed" in page.activity.label.text()
 
 
+def test_with_no_jetson_no_setting_is_shown(session, qtbot):
+    page = AvoidancePage(session)
+    qtbot.addWidget(page)
+    session.toggle_units()
+    assert {field.text() for field in page.numbers.values()} == {"–"}
+
+
 def test_a_silent_jetson_is_said_and_locks_the_page(flight, page, qtbot):
     flight.jetson.fault = "dead"
     flight.rig.advance(5)

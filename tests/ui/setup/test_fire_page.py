@@ -25,4 +25,4 @@ def test_it_trains_then_replays_through_the_new_alarm(page, qtbot, shared_data):
 def test_a_bad_file_is_named_with_its_cause(page, qtbot, tmp_path):
     (tmp_path / "air.csv").write_text("Time,Humidity\n0,40\n")
     page.replay(tmp_path / "air.csv")
-    qtbot.waitUntil(lambda: "air.csv has no column MQ3" in page.progress.text(), timeout=60_000)
+    qtbot.waitUntil(lambda: "air.csv has no column MQ3" in page.activity.label.text(), timeout=60_000)

@@ -11,7 +11,7 @@ from ui.icons import icon
 from ui.widgets.map.source_menu import SourceMenu
 from ui.widgets.map.surface import MapSurface
 
-_MARGIN_PX = 8
+_MARGIN_PX, _BUTTON_PX, _CREDIT_PX = 8, 28, 16
 _HINT = "Latitude, longitude"
 
 
@@ -46,7 +46,7 @@ class MapControls(QFrame):
         button = QToolButton(self)
         button.setToolTip(tip)
         button.setAccessibleName(tip)
-        button.setFixedSize(28, 28)
+        button.setFixedSize(_BUTTON_PX, _BUTTON_PX)
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.setCursor(Qt.CursorShape.ArrowCursor)
         if action is not None:
@@ -57,10 +57,13 @@ class MapControls(QFrame):
         return button
 
     def place(self) -> None:
+        is_low = self._surface.height() < _BUTTON_PX * self._column.count() + 2 * _MARGIN_PX + _CREDIT_PX
+        self._column.setDirection(QVBoxLayout.Direction.LeftToRight if is_low else QVBoxLayout.Direction.TopToBottom)
         self.adjustSize()
         self.move(self._surface.width() - self.width() - _MARGIN_PX, _MARGIN_PX)
-        box_px = min(260, self.x() - 2 * _MARGIN_PX)
-        self.position_box.setGeometry(self.x() - box_px - 4, _MARGIN_PX, box_px, 28)
+        right, top = (self.geometry().right(), self.geometry().bottom() + 4) if is_low else (self.x() - 4, _MARGIN_PX)
+        box_px = min(260, right - _MARGIN_PX)
+        self.position_box.setGeometry(right - box_px, top, box_px, _BUTTON_PX)
 
     def _toggle_box(self) -> None:
         self.position_box.setVisible(self.position_box.isHidden())

@@ -1,4 +1,4 @@
-"""What lies under everything: tiles where there are any, a metric grid elsewhere, and the scale bar."""
+"""What lies under everything: tiles where there are any, a grid elsewhere, and the scale bar."""
 
 import contextlib
 import math
@@ -10,11 +10,11 @@ from PySide6.QtCore import QLineF, QObject, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QPainter, QPen
 
 from app.maps.loader import TileLoader
-from app.maps.positions import format_distance
-from app.maps.sources import Tile, open_source
+from app.maps.sources import open_source
+from app.maps.tiles import Tile
 from onboard.geo import GeoPoint
 from ui.theme import faded
-from ui.units import units
+from ui.units import distance_text, units
 from ui.widgets.map.palette import Palette
 from ui.widgets.map.symbols import draw_label
 from ui.widgets.map.viewport import TILE_PX, Viewport
@@ -123,9 +123,15 @@ class TileLayer(QObject):
         return found
 
 
-def _round_length(at_least: float) -> float:
+def _round_length(at_least_m: float) -> tuple[float, int]:
+    """1, 2 or 5 times a power of ten of the operator's units: the metres, and which of the three."""
+    unit_m = units().length.metric(1)
+    if at_least_m > 1000:
+        unit_m = 1000 * units().distance.metric(1)
+    at_least = max(at_least_m / unit_m, 1)
     decade = 10.0 ** math.floor(math.log10(at_least))
-    return next(decade * step for step in (1, 2, 5, 10) if decade * step >= at_least)
+    step = next(step for step in (1, 2, 5, 10) if decade * step >= at_least)
+    return decade * step * unit_m, step
 
 
 def draw_grid(painter: QPainter, view: Viewport, anchor: GeoPoint | None, colors: Palette) -> float:
@@ -134,8 +140,8 @@ def draw_grid(painter: QPainter, view: Viewport, anchor: GeoPoint | None, colors
     if anchor is None or (view.zoom > 8 and abs(anchor.lat_deg - centre.lat_deg) > 0.5):
         anchor = GeoPoint(round(centre.lat_deg), round(centre.lon_deg)) if view.zoom > 8 else GeoPoint(0, 0)
     origin, px_per_m = view.point(anchor), view.px_per_m(anchor)
-    side_m = _round_length(80 / px_per_m)
-    divisions = 4 if f"{side_m:e}".startswith("2") else 5
+    side_m, step = _round_length(80 / px_per_m)
+    divisions = 4 if step == 2 else 5
     for step_px, color in ((side_m * px_per_m / divisions, colors.grid_fine), (side_m * px_per_m, colors.grid)):
         for x in np.arange(origin.x() % step_px, view.width, step_px).tolist():
             painter.fillRect(round(x), 0, 1, view.height, color)
@@ -146,17 +152,10 @@ def draw_grid(painter: QPainter, view: Viewport, anchor: GeoPoint | None, colors
 
 def draw_scale_bar(painter: QPainter, view: Viewport, colors: Palette) -> None:
     px_per_m = view.px_per_m(view.centre)
-    unit = units().length
-    length = _round_length(max(50 / px_per_m * unit.per_si, 1))
-    length_m = length / unit.per_si
+    length_m, _ = _round_length(50 / px_per_m)
     left, right, y = 12, 12 + round(length_m * px_per_m), view.height - 10
     lines = [QLineF(left, y, right, y), QLineF(left, y, left, y - 6), QLineF(right, y, right, y - 6)]
     for pen in (QPen(faded(colors.ground, 204), 5), QPen(colors.text, 2)):
         painter.setPen(pen)
         painter.drawLines(lines)
-    draw_label(
-        painter,
-        QPointF(right + 5, y - 3),
-        format_distance(length) if unit.per_si == 1 else f"{length:,.0f} {unit.name}",
-        colors,
-    )
+    draw_label(painter, QPointF(right + 5, y - 3), distance_text(length_m), colors)

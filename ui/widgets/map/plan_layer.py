@@ -11,7 +11,7 @@ from app.maps.mercator import to_world
 from app.mission.geometry import Points
 from app.mission.patterns import Survey
 from app.mission.plan import Pattern, Plan
-from app.mission.splines import curves
+from onboard.guidance.splines import curves
 from onboard.link.dialect import mav
 from onboard.link.mission_storage import HOME_PLACEHOLDER
 from ui.theme import faded
@@ -72,7 +72,7 @@ class PlanLayer:
         pieces = draw_path(
             painter, view, self._with_curves(np.vstack([home, path])), colors.plan, casing=faded(colors.ground, 153)
         )
-        _paint_arrows(painter, pieces, colors)
+        _paint_arrows(painter, view, pieces, colors)
         for number, target in self._detours:
             before = path[path_numbers < number][-1:]
             after = home if target is None else path[path_numbers >= target][:1]
@@ -133,11 +133,14 @@ class PlanLayer:
                 draw_pin(painter, QPointF(*point), text, color, colors, square=not item.is_destination)
 
 
-def _paint_arrows(painter: QPainter, pieces: Points, colors: Palette) -> None:
+def _paint_arrows(painter: QPainter, view: Viewport, pieces: Points, colors: Palette) -> None:
     steps = pieces[:, 2:] - pieces[:, :2]
     lengths = np.hypot(*steps.T)
     long = lengths > 70
     tips, along = pieces[long, :2] + steps[long] * 0.35, steps[long] / lengths[long, None]
+    # Side by side on a survey's close lines, arrows would only blur into a band.
+    apart = spread_out(tips, view, 28)
+    tips, along = tips[apart], along[apart]
     across = along[:, ::-1] * (1, -1)
     barbs = np.vstack([np.hstack([tips, tips - 7 * along + side * 4.5 * across]) for side in (1, -1)])
     painter.setPen(QPen(colors.plan, 2))

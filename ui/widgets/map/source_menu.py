@@ -18,7 +18,7 @@ class SourceMenu(QMenu):
             "An MBTiles file…",
             lambda: pick_file(surface, "Offline map", "MBTiles (*.mbtiles)", lambda path: self.choose(str(path))),
         )
-        self.addAction("Metric grid only", lambda: self.choose(NO_TILES))
+        self.addAction("Grid only", lambda: self.choose(NO_TILES))
 
     def choose(self, address: str) -> None:
         try:

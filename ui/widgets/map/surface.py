@@ -16,10 +16,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from app.maps.positions import format_distance, format_position
+from app.maps.positions import format_position
 from app.maps.sources import chosen_address
 from onboard.errors import EmberwingError
 from onboard.geo import GeoPoint
+from ui.units import distance_text, units
 from ui.widgets.map.ground import TileLayer, draw_grid, draw_scale_bar
 from ui.widgets.map.palette import Palette, palette
 from ui.widgets.map.symbols import draw_label
@@ -134,7 +135,7 @@ class MapSurface(QWidget):
             self._paint_ground(painter, colors)
             return
         ratio = self.devicePixelRatioF()
-        if (shows := (self.viewport, self.grid_anchor, colors.ground.rgb(), ratio)) != self._ground_shows:
+        if (shows := (self.viewport, self.grid_anchor, colors.ground.rgb(), ratio, units())) != self._ground_shows:
             if self._ground.size() != self.size() * ratio:
                 self._ground = QPixmap(self.size() * ratio)
             self._ground.setDevicePixelRatio(ratio)
@@ -149,7 +150,7 @@ class MapSurface(QWidget):
             self._draw_ground(painter, colors)
             credit = self._tile_problem or self.tiles.credit
             if self._grid_side_m is not None and not self._tile_problem:
-                credit = f"{'Offline · ' * self.tiles.is_failing}Grid {format_distance(self._grid_side_m)}"
+                credit = f"{'Offline · ' * self.tiles.is_failing}Grid {distance_text(self._grid_side_m)}"
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self.paint_contents(painter, colors)
             draw_scale_bar(painter, view, colors)

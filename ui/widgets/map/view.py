@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QWidget
 from app.maps.mercator import to_world
 from app.mission.geometry import Points
 from app.mission.plan import Plan
+from app.vehicle.state import VehicleState
 from onboard.geo import GeoPoint
 from ui.theme import faded
 from ui.widgets.map.controls import MapControls
@@ -80,6 +81,14 @@ class MapView(MapSurface):
         if aircraft != self._aircraft:
             self._aircraft = aircraft
             self._keep_in_view()
+
+    def show_vehicle(self, state: VehicleState, now_s: float) -> None:
+        """The aircraft and its home."""
+        if (position := state.position) is None:
+            self.set_aircraft(None)
+        else:
+            self.set_aircraft(position.value.point, position.value.heading_deg or 0.0, not position.is_fresh(now_s))
+        self.set_home(state.home.value if state.home else None)
 
     def set_home(self, position: GeoPoint | None) -> None:
         if position != self._home:
