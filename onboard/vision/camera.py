@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import socket
 import struct
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -29,6 +30,7 @@ os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 OPEN_TIMEOUT_S = 5.0
 RETRY_S = 0.5
+CLOCK_DRIFT = 0.002  # of a camera's clock against ours; 29.97 frames a second stamped as 30 is half of this
 CSI_PIPELINE = (
     "nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width={width},height={height},framerate=30/1 ! "
     "nvvidconv ! video/x-raw,format=BGRx ! videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
@@ -46,6 +48,21 @@ class Frame:
     index: int
 
 
+class StreamClock:
+    """Dates frames by the stream's own timestamps, so that those held up on the way are known to be late."""
+
+    def __init__(self) -> None:
+        self._offset_s = math.inf  # from a timestamp to our clock, for the quickest frame so far
+        self._stamped_s = -math.inf
+
+    def captured_s(self, stamped_s: float, arrived_s: float) -> float:
+        step_s, self._stamped_s = stamped_s - self._stamped_s, stamped_s
+        # A clock that stands still or starts again says nothing of the frames before.
+        allowed_s = self._offset_s + step_s * CLOCK_DRIFT if step_s > 0 else math.inf
+        self._offset_s = min(allowed_s, arrived_s - stamped_s)
+        return stamped_s + self._offset_s
+
+
 class Camera:
     """Reads on its own thread. A live camera that drops out is opened again; a file ends."""
 
@@ -54,6 +71,7 @@ class Camera:
     def __init__(self, name: str) -> None:
         self.name = name
         self.lens: Lens | None = None  # only the simulator's camera brings its own
+        self.delay_s = 0.0  # from the shutter to the time that the source gives a frame
         self.ended = False
         self.problem: str | None = None  # why no frames are coming
         self._newest: Frame | None = None
@@ -68,9 +86,10 @@ class Camera:
         with self._changed:
             self._changed.wait_for(lambda: self._unread() is not None or self.ended, timeout_s)
             frame = self._unread()
-            if frame is not None:
-                self._taken_index = frame.index
-            return frame
+            if frame is None:
+                return None
+            self._taken_index = frame.index
+            return replace(frame, captured_s=frame.captured_s - self.delay_s)
 
     def close(self) -> None:
         self._closing.set()
@@ -172,12 +191,14 @@ class _LiveCamera(Camera):
         return self._frames(capture)
 
     def _frames(self, capture: cv2.VideoCapture) -> Capture:
+        clock = StreamClock()
         while not self._closing.is_set() and capture.grab():
             arrived_s = time.monotonic()
-            # V4L2 stamps each buffer on the monotonic clock; other backends count from the stream's start.
             stamped_s = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
             decoded, image = capture.retrieve()
-            if decoded:
+            if decoded and self._backend == cv2.CAP_FFMPEG:
+                yield image, clock.captured_s(stamped_s, arrived_s)
+            elif decoded:  # V4L2 stamps each buffer on the monotonic clock; other backends count from their start
                 yield image, stamped_s if 0 <= arrived_s - stamped_s < 2 else arrived_s
         capture.release()
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onboard.errors import EmberwingError
-from onboard.vision.camera import open_camera
+from onboard.vision.camera import StreamClock, open_camera
 
 
 @pytest.fixture
@@ -57,3 +57,17 @@ def test_an_rtsp_error_does_not_show_the_password():
         with pytest.raises(EmberwingError, match="does not open") as error:
             open_camera(f"rtsp://admin:secret@127.0.0.1:{refusing.getsockname()[1]}/live")
     assert "secret" not in str(error.value)
+
+
+def test_a_stream_that_falls_behind_is_late_but_a_drifting_or_restarted_clock_is_not():
+    clock = StreamClock()
+    ages_s = [100 + t * 1.001 - clock.captured_s(t, 100 + t * 1.001) for t in np.arange(0, 600, 0.04)]
+    assert max(ages_s) < 1e-6
+    assert 701.1 - clock.captured_s(600, 701.1) == pytest.approx(0.5, abs=0.01)
+    assert [clock.captured_s(0, arrived_s) for arrived_s in (702, 703)] == [702, 703]
+
+
+def test_a_known_delay_dates_frames_earlier(clip):
+    with open_camera(clip) as camera:
+        camera.delay_s = 100
+        assert time.monotonic() - camera.read(20).captured_s >= 100

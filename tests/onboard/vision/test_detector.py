@@ -136,6 +136,24 @@ def test_yolov5_is_centred_in_its_padding(tmp_path):
     assert_one(detector, "cone", 0.72, (108, 54, 148, 74))
 
 
+def test_yolov6_is_told_from_yolox_by_its_column_of_ones(tmp_path):
+    cells = grid_cells(128, 128, (8, 16, 32))
+    table = np.zeros((1, len(cells), 7), np.float32)
+    table[0, :, :2], table[0, :, 2:4], table[0, :, 4] = cells[:, :2] * cells[:, 2:], 9, 1
+    table[0, 5] = (64, 64, 20, 10, 1, 0.1, 0.8)
+    detector = Detector(fixed_model(tmp_path / "v6.onnx", {"outputs": table}, {"names": "['pole', 'cone']"}))
+    assert detector.family == "YOLOv6"
+    assert_one(detector, "cone", 0.8, (108, 54, 148, 74))
+
+
+def test_keras_yolov3_puts_rows_before_columns(tmp_path):
+    boxes, scores = np.full((1, 240, 4), 50, np.float32), np.zeros((1, 2, 240), np.float32)
+    boxes[0, 5], scores[0, 1, 5] = (59, 54, 69, 74), 0.8
+    outputs = {"yolonms_layer_1/ExpandDims_1:0": boxes, "yolonms_layer_1/ExpandDims_3:0": scores}
+    detector = Detector(fixed_model(tmp_path / "keras.onnx", outputs, {"names": "['pole', 'cone']"}))
+    assert_one(detector, "cone", 0.8, (108, 54, 148, 74))
+
+
 def anchor_heads():
     coarse, fine = np.full((3, 7, 4, 4), -9, np.float32), np.full((3, 7, 8, 8), -9, np.float32)
     fine[1, :, 4, 2] = (0, 0, 0, np.log(0.5), 9, -9, 9)  # the 23×27 anchor at half its height, in row 4 and column 2
