@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from app.vehicle.station import Station
 
 _RETRY_S = 5.0
+_DOUBT_S = 60.0
 _POSITION_S = 0.2
 _POSITION_ON_GROUND_S = 0.9
 
@@ -53,7 +54,8 @@ class ParameterStore(Feature):
         self.is_loaded = False
         """The whole set has been read since the vehicle was chosen."""
         self.is_current = False
-        """And it has neither rebooted nor gained or lost parameters since."""
+        """And it has neither rebooted nor gained or lost parameters since, and no write may have been missed."""
+        self._loaded_s = self._unheard_s = -math.inf
         self._count = 0
         self._reported_during_load: dict[str, Parameter] = {}
         self._retry_s = -math.inf
@@ -69,10 +71,20 @@ class ParameterStore(Feature):
     def tick(self, now_s: float) -> None:
         if now_s >= self._ask_position_s:
             self._keep_position_fresh(now_s)
+        if self.is_current and self._may_have_missed_a_write(now_s):
+            self.is_current = False
         if self.job is not None and not self.job.done:
             self._retry_s = now_s + _RETRY_S
         elif self._keeps_loaded and not self.is_current and self.station.is_alive and now_s >= self._retry_s:
             self.job = self.station.run("Reading parameters", self.load, transfer=True)
+
+    def _may_have_missed_a_write(self, now_s: float) -> bool:
+        """The autopilot announces another station's write once at most. In flight the radio has better uses."""
+        station = self.station
+        if not station.is_alive:
+            self._unheard_s = now_s
+        doubted_s = max(self._unheard_s, station.neighbours.station_heard_s)
+        return doubted_s > self._loaded_s and now_s - self._loaded_s > _DOUBT_S and not station.state.is_armed
 
     def _keep_position_fresh(self, now_s: float) -> None:
         """ArduPilot sends only a quarter of its telemetry during a download."""
@@ -125,6 +137,7 @@ class ParameterStore(Feature):
             self._take_report(heard)
         self._count = self._count if packs_bytewise(self.autopilot) else len(parameters)
         self.is_loaded = self.is_current = True
+        self._loaded_s = channel.now_s
         self.revision += 1
 
     def read(self, channel: Channel, names: Iterable[str]) -> Procedure[dict[str, Parameter]]:

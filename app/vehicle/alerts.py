@@ -3,7 +3,7 @@
 import enum
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 _KEPT = 200
 _SAME_EVENT_S = 40.0
@@ -25,6 +25,8 @@ class Alert:
     spoken: str | None = None
     """A few words to say aloud, with an alarm sound, for as long as the condition stands."""
     has_ended: bool = False
+    at_s: float = field(default_factory=time.monotonic, compare=False)
+    """Orders the list, since the wall clock can jump."""
 
 
 class Alerts:
@@ -44,7 +46,8 @@ class Alerts:
         """A condition. Setting it again only updates its words."""
         with self._lock:
             old = self._standing.get(key)
-            new = Alert(severity, text, old.wall_time_s if old else time.time(), key, spoken)
+            new = Alert(severity, text, time.time(), key, spoken)
+            new = replace(new, wall_time_s=old.wall_time_s, at_s=old.at_s) if old else new
             if new != old:
                 self._standing[key] = new
                 self.revision += 1
@@ -62,12 +65,8 @@ class Alerts:
 
     def _remember(self, alert: Alert) -> None:
         with self._lock:
-            others = [
-                old
-                for old in self._past
-                if old.text != alert.text or abs(alert.wall_time_s - old.wall_time_s) > _SAME_EVENT_S
-            ]
-            self._past = sorted([alert, *others], key=lambda each: each.wall_time_s, reverse=True)[:_KEPT]
+            others = [old for old in self._past if old.text != alert.text or abs(alert.at_s - old.at_s) > _SAME_EVENT_S]
+            self._past = sorted([alert, *others], key=lambda each: each.at_s, reverse=True)[:_KEPT]
             self.revision += 1
 
     def is_set(self, key: str) -> bool:
@@ -77,7 +76,7 @@ class Alerts:
     def standing(self) -> list[Alert]:
         """The worst first."""
         with self._lock:
-            return sorted(self._standing.values(), key=lambda alert: (alert.severity, alert.wall_time_s), reverse=True)
+            return sorted(self._standing.values(), key=lambda alert: (alert.severity, alert.at_s), reverse=True)
 
     @property
     def all(self) -> list[Alert]:

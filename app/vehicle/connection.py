@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import subprocess
 import sys
 import threading
@@ -15,13 +16,17 @@ from app.vehicle.alerts import Severity
 from app.vehicle.link_status import LinkStatus
 from app.vehicle.relay import HEADER, Kind, Mailbox, Relay, RelayAddress, address_file, batches
 from app.vehicle.station import Station
-from onboard.errors import EmberwingError
+from onboard.errors import EmberwingError, describe
 from onboard.link.frames import FrameSplitter
 from onboard.link.ports import make_port, wait_readable
 
 _STATUS_S = 0.25
 _RELAY_ANSWER_S = 0.5
 _RELAY_LOST_S = 3.0
+_RETRY_S = 1.0
+_SLEEP_S = 3.0
+
+_log = logging.getLogger(__name__)
 
 
 def shared_links() -> list[str]:
@@ -33,6 +38,21 @@ def shared_links() -> list[str]:
                 if status := _greet(mailbox, RelayAddress.from_json(path.read_text())):
                     links.add(status.link)
     return sorted(links)
+
+
+def shared_status(link: str) -> LinkStatus | None:
+    """None unless one of this user's programs holds the link."""
+    with contextlib.closing(Mailbox()) as mailbox:
+        found = _find_relay(mailbox, link)
+    return found[1] if found else None
+
+
+def _find_relay(mailbox: Mailbox, link: str) -> tuple[RelayAddress, LinkStatus] | None:
+    with contextlib.suppress(OSError, ValueError, KeyError, EmberwingError):
+        address = RelayAddress.from_json(address_file(link).read_text())
+        if status := _greet(mailbox, address):
+            return address, status
+    return None
 
 
 def _greet(mailbox: Mailbox, address: RelayAddress) -> LinkStatus | None:
@@ -56,6 +76,7 @@ class Connection:
         self._record, self._keep_trying, self._own_process = record, keep_trying, own_process
         self._mailbox = Mailbox()
         self._stop_relay: Callable[[], None] | None = None
+        self._relay_process: subprocess.Popen[str] | None = None
         self._opened = threading.Event()
         self._error: EmberwingError | None = None
         self._closing = False
@@ -107,13 +128,13 @@ class Connection:
 
     def _run(self) -> None:
         try:
-            while not self._closing:
-                self._exchange(self._find_or_start_relay())
-                self._keep_trying = True
+            while not (self._closing or self._error):
+                try:
+                    self._exchange(self._find_or_start_relay())
+                    self._keep_trying = True
+                except Exception as error:  # noqa: BLE001 - with this thread gone, the screen would look live for ever
+                    self._fail(error)
                 self._end_own_relay()
-        except EmberwingError as error:
-            self._error = error
-            self.station.link = LinkStatus(self.link, problem=str(error))
         finally:
             self._opened.set()
             for job in self.station.endpoint.jobs:
@@ -122,12 +143,26 @@ class Connection:
             self._end_own_relay()
             self._mailbox.close()
 
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, EmberwingError | OSError):
+            _log.exception("The link failed")
+        self.station.link = LinkStatus(self.link, problem=describe(error))
+        if not (self._keep_trying or self._opened.is_set()):
+            self._error = EmberwingError(describe(error))
+            return
+        self._opened.set()
+        retry_s = time.monotonic() + _RETRY_S
+        while time.monotonic() < retry_s and not self._closing:
+            with contextlib.suppress(Exception):
+                self.station.step(time.monotonic())  # Readings age, and a kill runs out.
+            time.sleep(0.05)
+
     def _find_or_start_relay(self) -> RelayAddress:
-        with contextlib.suppress(OSError, ValueError, KeyError, EmberwingError):
-            address = RelayAddress.from_json(address_file(self.link).read_text())
-            if status := _greet(self._mailbox, address):
-                self.station.wanted_system = self.station.wanted_system or status.system
-                return address
+        # A relay of our own that has died leaves its address behind.
+        if self._relay_process is None and (found := _find_relay(self._mailbox, self.link)):
+            self.station.wanted_system = self.station.wanted_system or found[1].system
+            return found[0]
+        self._relay_process = None
         return self._start_process() if self._own_process else self._start_thread()
 
     def _start_thread(self) -> RelayAddress:
@@ -159,7 +194,7 @@ class Connection:
                 process.kill()
                 process.communicate()
 
-        self._stop_relay = stop
+        self._stop_relay, self._relay_process = stop, process
         assert process.stdout is not None
         line = process.stdout.readline().strip()
         if not line.startswith("{"):
@@ -172,7 +207,7 @@ class Connection:
             self._stop_relay = None
 
     def _exchange(self, relay: RelayAddress) -> None:
-        """Until we close, or the relay goes silent."""
+        """Until we close, or the relay has gone."""
         station = self.station
 
         def post(kind: Kind, body: bytes) -> None:
@@ -180,16 +215,24 @@ class Connection:
 
         next_status_s = 0.0
         unanswered = 0
-        while unanswered * _STATUS_S < _RELAY_LOST_S:
+        process, wall_offset_s = self._relay_process, time.time() - time.monotonic()
+        while unanswered * _STATUS_S < _RELAY_LOST_S and (process is None or process.poll() is None):
             closing = self._closing
+            # The monotonic clock stands still while a laptop sleeps.
+            previous_s, wall_offset_s = wall_offset_s, time.time() - time.monotonic()
+            if wall_offset_s - previous_s > _SLEEP_S:
+                station.kill_switch.on_stall()
             if time.monotonic() >= next_status_s:
                 next_status_s, unanswered = time.monotonic() + _STATUS_S, unanswered + 1
                 # Only the port's owner chooses the vehicle for all.
                 post(Kind.STATUS, bytes([station.wanted_system or 0]) if self._stop_relay else b"")
             for datagram, sender in self._mailbox.collect():
-                if sender == relay.port:
-                    self._take(datagram)
-                    unanswered = 0
+                if sender != relay.port:
+                    continue
+                if datagram[0] == Kind.GOODBYE:
+                    return
+                self._take(datagram)
+                unanswered = 0
             for batch in batches(station.step(time.monotonic())):
                 post(Kind.FRAMES, batch)
             while station.notes:
@@ -197,6 +240,8 @@ class Connection:
             if closing:
                 return
             wait_readable([self._mailbox], station.next_due_s - time.monotonic())
+        if process is not None:
+            process.kill()  # Were it to wake, it would deliver old orders.
 
     def _take(self, datagram: bytes) -> None:
         kind, at_s = HEADER.unpack_from(datagram)

@@ -13,6 +13,7 @@ from onboard.link.jobs import Channel, Job, NoAnswerError, Procedure
 from onboard.link.jobs import pause as wait
 
 _ARM_ANSWER_S = 2.0
+_ARM_WITHIN_S = 8.0
 _LIFT_OFF_S = 15.0
 _JETSON_RETURN_S = 2.5
 _AIRBORNE_M = 1.0
@@ -24,7 +25,7 @@ def arm(station: Station) -> Job[None]:
 
 def disarm(station: Station) -> Job[None]:
     """Refused in flight: that is the kill's job."""
-    return station.kill_switch.run_order("Disarm", lambda channel: _disarm(channel, station))
+    return station.kill_switch.run_order("Disarm", _disarm)
 
 
 def start(station: Station, also_arm: bool = False) -> Job[None]:
@@ -64,9 +65,12 @@ def _is_armed_now(channel: Channel) -> Procedure[bool]:
 
 
 def _arm(channel: Channel) -> Procedure[None]:
+    asked_s = channel.now_s
     if (yield from _is_armed_now(channel)):
         return
     yield from set_mode(channel, channel.autopilot.arming_mode)
+    if channel.now_s - asked_s > _ARM_WITHIN_S:
+        raise NoAnswerError("Arm was not sent: the radio was too slow, and someone may have walked up since")
     try:
         # Sent once: a late repeat could start propellers beside a person.
         yield from command(
@@ -80,9 +84,10 @@ def _arm(channel: Channel) -> Procedure[None]:
     yield from request_message(channel, mav.MAVLink_heartbeat_message, is_armed)
 
 
-def _disarm(channel: Channel, station: Station) -> Procedure[None]:
-    # PX4 and older ArduCopter would obey in the air.
-    if is_airborne(station):
+def _disarm(channel: Channel) -> Procedure[None]:
+    # PX4 and older ArduCopter would obey in the air, and the last report may date from before the take-off.
+    report = yield from request_message(channel, mav.MAVLink_extended_sys_state_message)
+    if report.landed_state != mav.MAV_LANDED_STATE_ON_GROUND and (yield from _is_armed_now(channel)):
         raise EmberwingError("Disarm refused: the aircraft is flying. Land first, or use the kill")
     yield from command(channel, mav.MAV_CMD_COMPONENT_ARM_DISARM, 0, what="Disarm")
     yield from request_message(channel, mav.MAVLink_heartbeat_message, lambda beat: not is_armed(beat))
@@ -90,15 +95,17 @@ def _disarm(channel: Channel, station: Station) -> Procedure[None]:
 
 def _start(channel: Channel, station: Station, also_arm: bool) -> Procedure[None]:
     try:
-        if blocker := station.feature(MissionSync).start_blocker:
-            raise EmberwingError(f"Start refused: {blocker}")
+        _require_known_mission(station, "Start")
         yield from station.feature(Preflight).require(channel)
+        # Decided on the report that passed preflight: a Jetson that dies now must not turn this into a blind flight.
+        jetson_steers = _jetson_steers(station)
+        yield from _confirm_mission(channel, station, "Start")
         if also_arm:
             yield from _arm(channel)
         elif not (yield from _is_armed_now(channel)):
             raise EmberwingError("Start refused: arm first")
         channel.progress("Starting")
-        if _jetson_steers(station):
+        if jetson_steers:
             yield from command(channel, mav.MAV_CMD_MISSION_START, component=COMPANION, what="Start")
         elif channel.autopilot.is_px4:
             # PX4 also arms on MISSION_START, so that must not be repeated.
@@ -110,10 +117,24 @@ def _start(channel: Channel, station: Station, also_arm: bool) -> Procedure[None
         if not (station.is_alive and station.state.is_armed) or is_airborne(station):
             raise
         try:
-            yield from _disarm(channel, station)
+            yield from _disarm(channel)
         except EmberwingError as second:
             raise EmberwingError(f"{error}\nSTILL ARMED. {second}") from error
         raise EmberwingError(f"{error}\nDisarmed again.") from error
+
+
+def _require_known_mission(station: Station, order: str) -> None:
+    if blocker := station.feature(MissionSync).start_blocker:
+        raise EmberwingError(f"{order} refused: {blocker}")
+
+
+def _confirm_mission(channel: Channel, station: Station, order: str) -> Procedure[None]:
+    _require_known_mission(station, order)
+    try:
+        yield from station.feature(MissionSync).confirm(channel)
+    except EmberwingError as error:
+        raise EmberwingError(f"{order} refused: {error}") from error
+    _require_known_mission(station, order)
 
 
 def _await_lift_off(channel: Channel, station: Station) -> Procedure[None]:
@@ -127,8 +148,7 @@ def _await_lift_off(channel: Channel, station: Station) -> Procedure[None]:
 def _resume(channel: Channel, station: Station) -> Procedure[None]:
     if not is_airborne(station):
         raise EmberwingError("Resume refused: the aircraft is on the ground. Use Start")
-    if blocker := station.feature(MissionSync).start_blocker:
-        raise EmberwingError(f"Resume refused: {blocker}")
+    yield from _confirm_mission(channel, station, "Resume")
     if _jetson_steers(station):
         yield from command(channel, mav.MAV_CMD_DO_PAUSE_CONTINUE, 1, component=COMPANION, what="Resume")
     elif (health := station.feature(Avoidance).status.health) and health.value.steering:

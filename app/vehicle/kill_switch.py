@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from app.vehicle.alerts import Severity
 from app.vehicle.feature import Feature
+from app.vehicle.neighbours import TWINS_TEXT
 from onboard.errors import EmberwingError
 from onboard.link.commands import command_long
-from onboard.link.dialect import GROUND_STATION, Address, Message, is_addressed_to, mav, source_of
+from onboard.link.dialect import Address, Message, is_addressed_to, mav, source_of
 from onboard.link.jobs import Channel, Job, Procedure
 from onboard.link.kill import GIVE_UP_S, Kill, KillStage, is_kill
 
@@ -53,9 +54,10 @@ class KillSwitch:
 
     def run_order(self, name: str, procedure: Callable[[Channel], Procedure[None]], moves: bool = False) -> Job[None]:
         """A flight order. The next order or the kill cancels it; one that `moves` is refused during a kill."""
-        if moves and self.is_active:
+        if moves and (self.is_active or self._station.neighbours.has_twins):
+            reason = "a kill is in progress" if self.is_active else TWINS_TEXT.lower()
             refused: Job[None] = Job(name)
-            refused.future.set_exception(EmberwingError(f"{name} refused: a kill is in progress"))
+            refused.future.set_exception(EmberwingError(f"{name} refused: {reason}"))
             return refused
         self._cancel_order(f"replaced by {name}")
         self._station.note(name)
@@ -63,8 +65,8 @@ class KillSwitch:
         return self._order
 
     def on_message(self, message: Message, size_bytes: int, now_s: float) -> None:
-        if self.kill is not None:
-            self.kill.on_message(message, now_s)
+        if self.kill is not None and is_addressed_to(message, self._station.endpoint.address):
+            self.kill.on_message(message, now_s, self._station.neighbours.has_twins)
         target = self._station.target
         if target is not None and is_kill(message) and is_addressed_to(message, target):
             self._cancel_order("cancelled by the kill")
@@ -74,7 +76,7 @@ class KillSwitch:
 
     def step(self, now_s: float) -> list[Message]:
         if now_s - self._stepped_s > _STALL_S:
-            self._cancel_order("cancelled, because the station was not running for a while")
+            self.on_stall()
         self._stepped_s = now_s
         if self._pulled:
             self._begin(now_s)
@@ -84,6 +86,9 @@ class KillSwitch:
         messages = self.kill.step(now_s)
         self._report(self.kill, now_s)
         return messages
+
+    def on_stall(self) -> None:
+        self._cancel_order("cancelled, because the station was not running for a while")
 
     def forget(self) -> None:
         self.kill = None
@@ -158,7 +163,7 @@ class KillPath(Feature):
         if (
             isinstance(message, mav.MAVLink_command_ack_message)
             and source_of(message) == self.station.target
-            and is_addressed_to(message, GROUND_STATION)
+            and is_addressed_to(message, self.station.endpoint.address)
         ):
             self.proved_s, self._next_probe_s = now_s, now_s + self._PROBE_AFTER_S
 

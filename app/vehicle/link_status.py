@@ -23,6 +23,8 @@ class LinkStatus:
     """Add to a monotonic time to get the recording's."""
     system: int | None = None
     """The vehicle that the port's owner has chosen."""
+    is_supervised: bool = False
+    """A program on this port feeds the autopilot's ground-link failsafe."""
 
 
 class LinkQuality:

@@ -7,24 +7,23 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from app.fire.watch import FireWatch
 from app.parameters.kinds import is_safeguard
 from app.parameters.store import ParameterStore
 from app.vehicle.alerts import Severity
+from app.vehicle.avoidance import Avoidance
 from app.vehicle.feature import Feature
 from app.vehicle.preflight_checks import TITLES, Check, Evidence, Verdict, run_checks
-from app.vehicle.state import Reading
 from onboard.errors import EmberwingError
 from onboard.link.commands import command_long
-from onboard.link.dialect import COMPANION, Message, mav, source_of
+from onboard.link.dialect import Message, mav, source_of
 from onboard.link.jobs import Channel, Procedure, pause
-from onboard.reports.fire import FireReport
-from onboard.reports.health import Health
-from onboard.reports.model import ModelReportReader
 
 if TYPE_CHECKING:
     from app.vehicle.station import Station
 
 _PREARM_PREFIXES = ("PreArm: ", "Preflight Fail: ")
+_STATION_GONE = "PreArm: GCS failsafe on"
 _PREARM_ASK_S = 4.0
 _SETTLE_S = 45.0
 # Shorter than this, the motors ran for a Start that failed, and the overrides stand for the next try.
@@ -50,9 +49,9 @@ class Preflight(Feature):
         self.reset()
 
     def reset(self) -> None:
+        station = self.station
         self._overrides: frozenset[str] = frozenset()
-        self._evidence = Evidence(self.station, self._store)
-        self._model_reader = ModelReportReader()
+        self._evidence = Evidence(station, self._store, station.feature(Avoidance), station.feature(FireWatch))
         self._ask_s = -math.inf
         self._armed_s = math.inf
 
@@ -101,19 +100,14 @@ class Preflight(Feature):
             raise EmberwingError(f"Preflight does not allow Start. Fix these lines, or override them by name:{lines}")
 
     def on_message(self, message: Message, now_s: float) -> None:
-        evidence = self._evidence
-        if isinstance(message, mav.MAVLink_statustext_message) and source_of(message) == self.station.target:
-            for prefix in _PREARM_PREFIXES:
-                if message.text.startswith(prefix):
-                    recent = dict(list(evidence.prearm_texts.items())[-30:])
-                    evidence.prearm_texts = {**recent, message.text.removeprefix(prefix): now_s}
-        elif isinstance(message, mav.MAVLink_tunnel_message):
-            if fire := FireReport.from_message(message):
-                evidence.fire = Reading(fire, now_s)
-            elif message.get_srcComponent() == COMPANION:
-                if health := Health.from_message(message):
-                    evidence.health = Reading(health, now_s)
-                evidence.model = self._model_reader.read(message) or evidence.model
+        if not isinstance(message, mav.MAVLink_statustext_message) or source_of(message) != self.station.target:
+            return
+        if message.text == _STATION_GONE and not self.station.supervising:
+            # An earlier station has left. Only a station's heartbeat ends that, as one will before any Start.
+            self.station.supervising = True
+        elif message.text.startswith(_PREARM_PREFIXES):
+            recent = dict(list(self._evidence.prearm_texts.items())[-30:])
+            self._evidence.prearm_texts = {**recent, message.text.partition(": ")[2]: now_s}
 
     def tick(self, now_s: float) -> None:
         station = self.station

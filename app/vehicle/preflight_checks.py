@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from app.fire.watch import FireWatch
 from app.parameters.recipes import Recipes
 from app.parameters.store import ParameterStore
-from app.vehicle.state import Reading
+from app.vehicle.avoidance import Avoidance
+from app.vehicle.neighbours import TWINS_TEXT
 from onboard.link.dialect import mav
 from onboard.link.jobs import M
-from onboard.reports.fire import FireReport, NodeState
+from onboard.reports.fire import NodeState
 from onboard.reports.health import CameraStatus, Health, ModelStatus
-from onboard.reports.model import ModelReport
 
 if TYPE_CHECKING:
     from app.vehicle.station import Station
@@ -43,7 +44,7 @@ _WORST_VARIANCE = 0.8
 _LEAST_CHARGE_PERCENT = 40
 # ArduPilot sends a quarter of its telemetry during a transfer, and the radio loses some of that.
 _FRESH_S = 12.0
-_COMPANION_FRESH_S = 6.0
+_JETSON_PATIENCE_S = 6.0
 _MODEL_REPORT_S = 35.0
 _HAZARDS = {
     "tree": {"tree"},
@@ -94,12 +95,11 @@ _failed = partial(_Line, Verdict.FAILED)
 class Evidence:
     station: Station
     store: ParameterStore
+    avoidance: Avoidance
+    fire: FireWatch
     since_s: float = math.inf
     refusing_since_s: float = math.inf
     prearm_texts: dict[str, float] = field(default_factory=dict)
-    health: Reading[Health] | None = None
-    model: ModelReport | None = None
-    fire: Reading[FireReport] | None = None
 
     def fresh(self, kind: type[M]) -> M | None:
         reading = self.station.state.latest(kind)
@@ -142,15 +142,14 @@ def run_checks(evidence: Evidence) -> list[Check]:
         "mode-switch": from_parameters(_mode_switch),
         "motor-stop": from_parameters(_motor_stop),
     }
-    if evidence.health and evidence.health.is_fresh(station.now_s, _COMPANION_FRESH_S):
-        health = evidence.health.value
+    if health := evidence.avoidance.status.fresh_health(station.now_s):
         lines |= {"jetson": _jetson(health), "camera": _camera(health), "model": _model(evidence, health)}
         lines["return-height"] = from_parameters(lambda _, recipes: _return_height(recipes, health))
     else:
         lines["jetson"] = evidence.silent(
             "not heard, so its camera, its model and the return height are unchecked",
             "Power it and start emberwing-onboard; see the companion setup.",
-            _COMPANION_FRESH_S,
+            _JETSON_PATIENCE_S,
         )
     lines["fire"] = _fire(evidence)
     return [Check(name, *line) for name, line in lines.items()]
@@ -159,6 +158,8 @@ def run_checks(evidence: Evidence) -> list[Check]:
 def _kill_path(evidence: Evidence) -> _Line:
     if evidence.station.link.is_wire:
         return _failed("this is the USB cable, not the radio", "Connect over the radio that you will fly with.")
+    if evidence.station.neighbours.has_twins:
+        return _failed(TWINS_TEXT.lower(), "Switch the other off, or give it an id of its own.")
     if evidence.station.kill_path.is_proved:
         return _passed("the autopilot acknowledges commands over this link")
     fix = "Check the radio in both directions, and that this station has the aircraft's signing key."
@@ -287,7 +288,7 @@ def _model(evidence: Evidence, health: Health) -> _Line:
     if health.model is not ModelStatus.OK:
         problem = "too slow" if health.model is ModelStatus.SLOW else "it fails to run"
         return _failed(problem, "Use a smaller model or build its TensorRT engine; the Jetson's log says more.")
-    model = evidence.model
+    model = evidence.avoidance.status.model
     if model is None:
         return evidence.silent("the Jetson has not said what it can see", patience_s=_MODEL_REPORT_S)
     words = {word.removesuffix("s") for label in model.classes for word in label.lower().replace("_", " ").split()}
@@ -308,9 +309,9 @@ def _return_height(recipes: Recipes, health: Health) -> _Line:
 
 
 def _fire(evidence: Evidence) -> _Line:
-    if evidence.fire is None or not evidence.fire.is_fresh(evidence.station.now_s, _COMPANION_FRESH_S):
+    status = evidence.fire.status
+    if (report := status.report) is None or status.lost(evidence.station.now_s):
         return evidence.silent("not heard", "Plug it into the Jetson, and give emberwing-onboard --fire.", 7.0)
-    report = evidence.fire.value
     if report.state is NodeState.CLEAR:
         return _passed("clear")
     fixes = {

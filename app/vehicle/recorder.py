@@ -1,5 +1,6 @@
 """Writes a .tlog: each frame behind a big-endian count of microseconds since 1970."""
 
+import contextlib
 import itertools
 import os
 import threading
@@ -18,7 +19,7 @@ _MAX_WAITING_FRAMES = 200_000
 
 
 class Recorder:
-    """A thread does the writing, so a slow or full disk never holds up the link."""
+    """A thread does the writing, so a slow or full disk never holds up the link. Frames wait for room."""
 
     def __init__(self) -> None:
         self.path: Path | None = None
@@ -31,27 +32,31 @@ class Recorder:
         self._writer.start()
 
     def add(self, frames: list[bytes], at_s: float) -> None:
-        if self.problem is None:
-            stamp = round((at_s + self.wall_offset_s) * 1e6).to_bytes(8, "big")
-            # SETUP_SIGNING carries the key, and recordings get shared.
-            self._waiting.extend(stamp + f for f in frames if message_id_of(f) != mav.MAVLINK_MSG_ID_SETUP_SIGNING)
+        stamp = round((at_s + self.wall_offset_s) * 1e6).to_bytes(8, "big")
+        # SETUP_SIGNING carries the key, and recordings get shared.
+        self._waiting.extend(stamp + f for f in frames if message_id_of(f) != mav.MAVLINK_MSG_ID_SETUP_SIGNING)
 
     def close(self) -> None:
         self._closing.set()
         self._writer.join(timeout=5)
 
     def _write_until_closed(self) -> None:
-        try:
-            with self._create() as file:
-                closing = False
-                while not closing:
-                    closing = self._closing.wait(_FLUSH_S)
-                    data = b"".join(self._waiting.popleft() for _ in range(len(self._waiting)))
-                    while data:
-                        data = data[file.write(data) :]
-                    os.fsync(file.fileno())
-        except (OSError, EmberwingError) as error:
-            self.problem = f"Recording stopped: {describe(error)}. The flight goes on"
+        file, data, closing = None, b"", False
+        while not closing:
+            try:
+                file = file or self._create()
+                closing = self._closing.wait(_FLUSH_S)
+                while data or self._waiting:
+                    data = data or b"".join(self._waiting.popleft() for _ in range(len(self._waiting)))
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+                self.problem = None
+            except (OSError, EmberwingError) as error:
+                self.problem = f"Recording stopped: {describe(error)}. It catches up once the disk works again"
+                closing = self._closing.wait(_FLUSH_S)
+        if file is not None:
+            with contextlib.suppress(OSError):
+                file.close()
 
     def _create(self) -> FileIO:
         stem = time.strftime("%Y-%m-%d_%H-%M-%S")

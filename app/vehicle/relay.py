@@ -10,6 +10,7 @@ import enum
 import hashlib
 import hmac
 import json
+import math
 import os
 import secrets
 import socket
@@ -20,11 +21,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from app.allowance import Allowance
 from app.folders import open_links_dir
 from app.vehicle.link_status import LinkStatus
 from app.vehicle.recorder import Recorder
 from onboard.errors import EmberwingError
 from onboard.files import write_atomically
+from onboard.link.dialect import GROUND_STATION, mav, source_of
 from onboard.link.frames import FrameSplitter, decode
 from onboard.link.ports import Port, SerialPort, make_port, wait_readable
 
@@ -33,6 +36,9 @@ _FRAMES_PER_DATAGRAM = 28  # macOS limits a datagram to 9 kB.
 _CLIENT_TIMEOUT_S = 5.0
 _NOISE_BYTES = 150
 _NOISE_S = 2.0
+_SUPERVISED_S = 1.5
+# Twice what an autopilot's USB port can carry.
+LIMIT_BYTES_PER_S = 2_000_000
 
 
 class Kind(enum.IntEnum):
@@ -41,6 +47,8 @@ class Kind(enum.IntEnum):
     FRAMES = 2
     NOTES = 3
     """Frames to record without sending."""
+    GOODBYE = 4
+    """The port is free, for a client to take over."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +123,8 @@ class Relay:
         self._clients: dict[int, float] = {}
         self._system: int | None = None
         self._frame_s = time.monotonic()
+        self._supervised_s = -math.inf
+        self._allowance = Allowance(LIMIT_BYTES_PER_S)
         self._published_link = ""
         self._stopping = False
 
@@ -124,6 +134,7 @@ class Relay:
 
     def serve(self) -> None:
         try:
+            self._publish()
             while not self._stopping:
                 self._serve_clients()
                 # Until a client listens, what has arrived is better left in the port.
@@ -135,6 +146,8 @@ class Relay:
         finally:
             self._withdraw()
             self._port.close()
+            for client in self._clients:
+                self._mailbox.post(HEADER.pack(Kind.GOODBYE, time.monotonic()), client)
             self._mailbox.close()
             if self._recorder is not None:
                 self._recorder.close()
@@ -157,14 +170,21 @@ class Relay:
             frames = FrameSplitter().feed(body)
             if kind == Kind.FRAMES:
                 for frame in frames:
-                    self._port.keep_to_system(getattr(decode(frame), "target_system", 0) or self._system or 0)
-                    self._port.write(frame)
+                    self._write(frame, now_s)
                 self._share(frames, now_s, sender=client)
             if self._recorder is not None:
                 self._recorder.add(frames, now_s)
 
+    def _write(self, frame: bytes, now_s: float) -> None:
+        message = decode(frame)
+        if isinstance(message, mav.MAVLink_heartbeat_message) and source_of(message).system == GROUND_STATION.system:
+            self._supervised_s = now_s
+        self._port.keep_to_system(getattr(message, "target_system", 0) or self._system or 0)
+        self._port.write(frame)
+
     def _serve_port(self) -> None:
-        frames = self._splitter.feed(self._port.read())
+        data = self._port.read()
+        frames = self._splitter.feed(data) if self._allowance.admits(len(data), time.monotonic()) else []
         if not frames:
             return
         self._frame_s, self._splitter.skipped_bytes = time.monotonic(), 0
@@ -181,10 +201,13 @@ class Relay:
     def _status(self, now_s: float) -> LinkStatus:
         port, recorder = self._port, self._recorder
         problem = port.problem
+        if not problem and self._allowance.is_exceeded(now_s):
+            problem = f"{port.link} carries more than {LIMIT_BYTES_PER_S / 1e6:g} MB a second. The rest is dropped"
         if not problem and self._splitter.skipped_bytes > _NOISE_BYTES and now_s - self._frame_s > _NOISE_S:
             advice = ": the baud rate is probably wrong (radios use 57600)" if isinstance(port, SerialPort) else ""
             problem = f"{port.link} carries data, but no MAVLink{advice}"
-        status = LinkStatus(port.link, port.is_wire, problem, system=self._system)
+        is_supervised = now_s - self._supervised_s < _SUPERVISED_S
+        status = LinkStatus(port.link, port.is_wire, problem, system=self._system, is_supervised=is_supervised)
         if recorder is None:
             return status
         return dataclasses.replace(

@@ -11,12 +11,13 @@ from app.vehicle.alerts import Alerts, Severity
 from app.vehicle.feature import Feature
 from app.vehicle.kill_switch import KillPath, KillSwitch
 from app.vehicle.link_status import LinkQuality, LinkStatus
+from app.vehicle.neighbours import COMMAND_SYSTEM, Neighbours, address_beside, own_address
 from app.vehicle.rates import MessageRates
 from app.vehicle.state import VehicleState
 from app.vehicle.watch import VehicleWatch
 from onboard.errors import describe
 from onboard.link.autopilots import autopilot_of, is_autopilot_heartbeat
-from onboard.link.dialect import GROUND_STATION, Address, Message, mav, source_of
+from onboard.link.dialect import Address, Message, mav, source_of
 from onboard.link.endpoint import Endpoint
 from onboard.link.frames import V2_MARKER, Encoder, decode, frame_source
 from onboard.link.jobs import Channel, Job, Procedure
@@ -49,9 +50,11 @@ class Station:
         `telemetry` asks for message rates and keeps proving the kill's path.
         `supervising` feeds the autopilot's ground-link failsafe. A short command must not: its exit would trip it.
         """
-        self.endpoint = Endpoint(GROUND_STATION)
+        self.endpoint = Endpoint(own_address(supervising))
+        self.supervising = supervising
         self.state = VehicleState()
         self.alerts = Alerts()
+        self.neighbours = Neighbours(self.alerts)
         self.link = LinkStatus()
         self.quality = LinkQuality()
         self.vehicles: dict[int, mav.MAVLink_heartbeat_message] = {}
@@ -62,8 +65,7 @@ class Station:
         self._features: dict[type[Feature], Feature] = {}
         self._features_lock = threading.RLock()
         self._calls: deque[Callable[[], None]] = deque()
-        self._beacon = None if supervising else Encoder(Address(254, GROUND_STATION.component))
-        self._note_encoder = Encoder(GROUND_STATION)
+        self._note_encoder = Encoder(self.endpoint.address)
         self._first_heard_s: dict[int, float] = {}
         self._offer_ends_s = math.inf
         self._next_tick_s = self._next_heartbeat_s = -math.inf
@@ -148,10 +150,15 @@ class Station:
             self.quality.on_radio_status(message, now_s)
             return
         self.kill_switch.on_message(message, len(frame), now_s)
-        if self.target is None and source.component <= mav.MAV_COMP_ID_AUTOPILOT1 and source.system < 254:
+        if self.target is None and source.component <= mav.MAV_COMP_ID_AUTOPILOT1 and source.system < COMMAND_SYSTEM:
             self._first_heard_s.setdefault(source.system, now_s)
-        if isinstance(message, mav.MAVLink_heartbeat_message) and is_autopilot_heartbeat(message):
-            self._on_autopilot_heartbeat(message, frame, now_s)
+        if isinstance(message, mav.MAVLink_heartbeat_message):
+            if is_autopilot_heartbeat(message):
+                self._on_autopilot_heartbeat(message, frame, now_s)
+            elif message.type == mav.MAV_TYPE_GCS:
+                self.neighbours.on_station_heartbeat(message, now_s)
+                if (address := address_beside(self.endpoint.address, source)) != self.endpoint.address:
+                    self.endpoint.move_to(address)
         if self.target is not None and source.system == self.target.system:
             self.state.update(message, now_s)
             if source == self.target and isinstance(message, _BOOT_CLOCKS):
@@ -174,6 +181,7 @@ class Station:
             frames += self._heartbeats(now_s)
         if now_s >= self._next_tick_s:
             self._next_tick_s = now_s + _TICK_S
+            self.neighbours.tick(now_s, self.supervising)
             self._tell_features(lambda feature: feature.tick(now_s))
         pacer = self.endpoint.pacer
         pacer.bytes_per_s = _WIRE_BYTES_PER_S if self.link.is_wire else RADIO_BYTES_PER_S * self.quality.room(now_s)
@@ -186,10 +194,11 @@ class Station:
 
     def _heartbeats(self, now_s: float) -> list[bytes]:
         beat = mav.MAVLink_heartbeat_message(mav.MAV_TYPE_GCS, mav.MAV_AUTOPILOT_INVALID, 0, 0, mav.MAV_STATE_ACTIVE, 3)
-        encoders = [self._beacon]
-        if self._beacon is None and self.endpoint.encoder.version == 1 and now_s < self._offer_ends_s:
+        address = self.endpoint.address
+        encoders = [None if self.supervising else Encoder(Address(COMMAND_SYSTEM, address.component))]
+        if self.supervising and self.endpoint.encoder.version == 1 and now_s < self._offer_ends_s:
             # An autopilot that starts in MAVLink 1 moves up when it hears MAVLink 2.
-            encoders.append(Encoder(GROUND_STATION))
+            encoders.append(Encoder(address))
         return [self.endpoint.encode_ahead(beat, now_s, encoder) for encoder in encoders]
 
     def _on_autopilot_heartbeat(self, beat: mav.MAVLink_heartbeat_message, frame: bytes, now_s: float) -> None:
@@ -240,7 +249,7 @@ class Station:
         self.kill_switch.forget()
         self.endpoint.target, self.endpoint.encoder.version = None, 2
         self.wanted_system, self._boot_ms = system, 0
-        self.state, self.quality = VehicleState(), LinkQuality()
+        self.state, self.quality, self.neighbours = VehicleState(), LinkQuality(), Neighbours(self.alerts)
         if system is None:
             self.vehicles, self._first_heard_s = {}, {}
         self._tell_features(lambda feature: feature.reset())
@@ -249,7 +258,9 @@ class Station:
 
     def _on_boot_clock(self, boot_ms: int) -> None:
         if boot_ms < self._boot_ms - _REBOOT_STEP_BACK_MS:
-            self._tell_features(lambda feature: feature.on_reboot())
+            self.neighbours.on_clock_stepped_back(self.now_s)
+            if not self.neighbours.has_twins:
+                self._tell_features(lambda feature: feature.on_reboot())
         self._boot_ms = boot_ms
 
     def _tell_features(self, tell: Callable[[Feature], object]) -> None:

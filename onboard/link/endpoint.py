@@ -42,6 +42,9 @@ class Endpoint:
             self._submitted.append(_Task(self, self.target, job, procedure, transfer))
         return job
 
+    def move_to(self, address: Address) -> None:
+        self.address, self.encoder = address, Encoder(address, self.encoder.version)
+
     def send(self, message: Message, bulk: bool = False, owner: object = None) -> None:
         size_bytes = len(self._measurer.encode(message)) + (SIGNATURE_BYTES if self.signer else 0)
         self.pacer.put(message, size_bytes, bulk, owner)
@@ -105,7 +108,6 @@ class _Task:
         procedure: Callable[[Channel], Procedure[Any]],
         transfer: bool,
     ) -> None:
-        self.address = endpoint.address
         self.target = target
         self.job = job
         self.transfer = transfer
@@ -141,6 +143,10 @@ class _Task:
     @property
     def now_s(self) -> float:
         return self._endpoint.now_s
+
+    @property
+    def address(self) -> Address:
+        return self._endpoint.address
 
     @property
     def autopilot(self) -> Autopilot:

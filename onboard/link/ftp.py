@@ -24,8 +24,8 @@ STALL_S = 10.0
 _WINDOW = 5
 # ArduPilot frees another station's session after 3 s in which it has sent no MAVFTP reply, to us included.
 _SESSION_EXPIRY_S = 3.2
-# Always the same, since only the session that left a file open can close it. Other stations count up from 0.
-_SESSION = 0xE7
+# Long enough for another station to read all the parameters on a bad radio.
+_BUSY_S = 20.0
 _ATTEMPTS = 3
 # Numbers run on across transfers, so that a late reply is never taken for a new one.
 _sequences = itertools.count(random.randrange(0xFFFF))
@@ -80,7 +80,7 @@ def write_file(channel: Channel, path: str, data: bytes, label: str = "Writing")
 
 def file_crc32(channel: Channel, path: str, timeout_s: float = STALL_S) -> Procedure[int]:
     """The autopilot's checksum of a file, to compare with `ftp_packets.crc32`."""
-    reply = yield from _ask(channel, _request(Opcode.CRC32, _SESSION, path.encode()), timeout_s)
+    reply = yield from _ask(channel, _request(Opcode.CRC32, _session(channel), path.encode()), timeout_s)
     if reply is None:
         raise FtpError(f"The autopilot did not answer the request for the checksum of {path}.")
     if reply.refusal is not None:
@@ -99,6 +99,11 @@ def _retrying(attempt: Callable[[], Procedure[_Result]]) -> Procedure[_Result]:
         except (_SessionLostError, FtpUnavailableError) as error:
             failure = error
     raise FtpError(str(failure))
+
+
+def _session(channel: Channel) -> int:
+    """Always the same, since only the session that left a file open can close it; and no other station's."""
+    return channel.address.component ^ 0x80
 
 
 def _request(opcode: Opcode, session: int, data: bytes = b"", offset: int = 0) -> Packet:
@@ -137,20 +142,20 @@ def _ask(channel: Channel, request: Packet, timeout_s: float) -> Procedure[Packe
 
 
 def _open(channel: Channel, opcode: Opcode, path: str) -> Procedure[Packet]:
-    for attempt in range(_ATTEMPTS):
-        reply = yield from _ask(channel, _request(opcode, _SESSION, path.encode()), FIRST_ANSWER_S)
+    give_up_s, closings = channel.now_s + _BUSY_S, 0
+    while True:
+        reply = yield from _ask(channel, _request(opcode, _session(channel), path.encode()), FIRST_ANSWER_S)
         if reply is None:
             raise FtpUnavailableError("The autopilot does not answer MAVFTP.")
         if reply.refusal is None:
             return reply
-        if reply.refusal in (Refusal.FAILED, Refusal.NO_FREE_SESSION):
-            yield from _ask(channel, _request(Opcode.TERMINATE, _SESSION), FIRST_ANSWER_S)
-        elif reply.refusal == Refusal.INVALID_SESSION and attempt == 0:
+        if reply.refusal in (Refusal.FAILED, Refusal.NO_FREE_SESSION) and (closings := closings + 1) < _ATTEMPTS:
+            yield from _ask(channel, _request(Opcode.TERMINATE, _session(channel)), FIRST_ANSWER_S)
+        elif reply.refusal == Refusal.INVALID_SESSION and channel.now_s < give_up_s:
+            channel.progress("Waiting for another station's transfer")
             yield from pause(channel, _SESSION_EXPIRY_S)
         else:
-            break
-    assert reply is not None
-    raise FtpUnavailableError(f"The autopilot will not open {path}: {_reason(reply)}.")
+            raise FtpUnavailableError(f"The autopilot will not open {path}: {_reason(reply)}.")
 
 
 def _abandon(channel: Channel, session: int) -> None:

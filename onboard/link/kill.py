@@ -43,22 +43,26 @@ class Kill:
         self.started_s = now_s
         self.next_due_s = now_s
         self._known_armed = known_armed
+        self._armed_s = now_s
         self._sent = 0
 
     @property
     def is_active(self) -> bool:
         return self.stage in (KillStage.SENT, KillStage.ACKNOWLEDGED)
 
-    def on_message(self, message: Message, now_s: float) -> None:
+    def on_message(self, message: Message, now_s: float, has_twin: bool = False) -> None:
+        """`has_twin`: two autopilots share the address, so one's "disarmed" says nothing of the other."""
         if not self.is_active or not self._sent or now_s < self.started_s or source_of(message) != self.target:
             return
         if isinstance(message, mav.MAVLink_command_ack_message):
             if message.command == mav.MAV_CMD_COMPONENT_ARM_DISARM and message.result == mav.MAV_RESULT_ACCEPTED:
                 self.stage = KillStage.ACKNOWLEDGED
-        elif isinstance(message, mav.MAVLink_heartbeat_message) and not is_armed(message):
+        elif isinstance(message, mav.MAVLink_heartbeat_message):
             # A heartbeat that left before an arm arrived also says "disarmed", and proves nothing.
             is_fresh = self._known_armed or self.stage is KillStage.ACKNOWLEDGED or now_s - self.started_s > _STALE_S
-            if is_fresh:
+            if is_armed(message):
+                self._armed_s = now_s
+            elif now_s - self._armed_s > _STALE_S if has_twin else is_fresh:
                 self.stage = KillStage.CONFIRMED
 
     def step(self, now_s: float) -> list[Message]:

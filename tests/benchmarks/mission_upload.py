@@ -24,6 +24,7 @@ from app.mission.sync import MissionSync
 from app.sim.radio import Radio
 from app.vehicle.connection import Connection
 from app.vehicle.station import Station
+from tests.benchmarks.busy_jetson import busy_jetson
 from tests.plans import scattered
 from tests.sitl import Sitl
 from tests.waiting import wait_for
@@ -77,10 +78,10 @@ def mavproxy(link, program, order, success):
             process.wait()
 
 
-def measure(name, connect, runs, losses=tuple(TARGETS_S)):
+def measure(name, connect, runs, jetson, losses=tuple(TARGETS_S)):
     with Sitl(radio=Radio(seed=1)) as sitl:
         sitl.wait_until_ready()
-        with connect(sitl.radio_link) as upload:
+        with busy_jetson(sitl.uart_link) if jetson else contextlib.nullcontext(), connect(sitl.radio_link) as upload:
             for sitl.radio.loss in losses:
                 times_s = []
                 for _ in range(runs):
@@ -103,13 +104,19 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mavproxy", default=os.environ.get("EMBERWING_MAVPROXY"))
     parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--jetson", action="store_true", help="share the radio with a Jetson that has much to report")
     options = parser.parse_args()
+    runs, jetson = options.runs, options.jetson
     with tempfile.TemporaryDirectory() as os.environ["EMBERWING_HOME"]:
-        measure("Emberwing, verified", emberwing, options.runs)
+        measure("Emberwing, verified", emberwing, runs, jetson)
     if program := options.mavproxy:
-        measure("MAVProxy, MAVFTP", lambda link: mavproxy(link, program, "ftpload", "of length"), options.runs)
+        measure("MAVProxy, MAVFTP", lambda link: mavproxy(link, program, "ftpload", "of length"), runs, jetson)
         measure(
-            "MAVProxy, mission protocol", lambda link: mavproxy(link, program, "load", "waypoints in"), 1, (0.0, 0.1)
+            "MAVProxy, mission protocol",
+            lambda link: mavproxy(link, program, "load", "waypoints in"),
+            1,
+            jetson,
+            (0.0, 0.1),
         )
 
 

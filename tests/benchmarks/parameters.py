@@ -7,6 +7,7 @@ parameters until it has them all.
 """
 
 import argparse
+import contextlib
 import os
 import statistics
 import subprocess
@@ -20,6 +21,7 @@ from app.vehicle.connection import Connection
 from app.vehicle.station import Station
 from onboard.link.dialect import mav
 from onboard.link.frames import message_id_of
+from tests.benchmarks.busy_jetson import busy_jetson
 from tests.sitl import Sitl
 from tests.waiting import wait_for
 
@@ -64,7 +66,7 @@ def mavproxy(link, program):
             process.communicate()
 
 
-def measure(station, program, runs):
+def measure(station, program, runs, jetson):
     radio, asked_s = Radio(seed=1), []
     carry = radio.up.send
 
@@ -74,7 +76,7 @@ def measure(station, program, runs):
         carry(frame, now_s)
 
     radio.up.send = note_request
-    with Sitl(radio=radio) as sitl:
+    with Sitl(radio=radio) as sitl, busy_jetson(sitl.uart_link) if jetson else contextlib.nullcontext():
         sitl.wait_until_ready()
         for radio.loss, target_s in TARGETS_S.items():
             times_s, gaps_s = [], []
@@ -93,10 +95,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mavproxy", default=os.environ.get("EMBERWING_MAVPROXY"))
     parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--jetson", action="store_true", help="share the radio with a Jetson that has much to report")
     options = parser.parse_args()
-    measure(emberwing, None, options.runs)
+    measure(emberwing, None, options.runs, options.jetson)
     if options.mavproxy:
-        measure(mavproxy, options.mavproxy, options.runs)
+        measure(mavproxy, options.mavproxy, options.runs, options.jetson)
 
 
 if __name__ == "__main__":

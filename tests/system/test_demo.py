@@ -5,16 +5,17 @@ import signal
 import subprocess
 import sys
 import time
+from socket import SOCK_DGRAM
 
 import psutil
 import pytest
-from PySide6.QtCore import Qt
 
 from app.demo.demo import Demo
 from app.fire.watch import FireWatch
 from app.sim.world import load_course
-from app.vehicle.avoidance import Avoidance
 from tests.sitl import Sitl
+from tests.system.field import Operator
+from tests.ui.gestures import click, hold
 from tests.waiting import wait_for
 from ui.cli.demo import join_demo
 
@@ -26,7 +27,6 @@ SHORT_COURSE = {
     "fires": [{"north_m": 80, "east_m": -10, "radius_m": 5}],
     "wind": {"east_mps": 2.5},
 }
-PATIENCE_MS = 120_000
 
 
 @pytest.fixture
@@ -35,35 +35,46 @@ def short_course(tmp_path):
     return tmp_path / "course.json"
 
 
-def hold(qtbot, button, until):
-    qtbot.waitUntil(button.isEnabled, timeout=PATIENCE_MS)
-    qtbot.mousePress(button, Qt.MouseButton.LeftButton)
-    qtbot.waitUntil(until, timeout=PATIENCE_MS)
-    qtbot.mouseRelease(button, Qt.MouseButton.LeftButton)
-
-
-def test_through_the_widgets_it_takes_off_avoids_smells_the_fire_and_is_killed(window, session, qtbot, short_course):
-    station, screen = session.station, window.show_screen("Fly")
-    painted_labels = set()
+def test_through_the_widgets_it_avoids_smells_the_fire_loses_its_parts_and_is_killed(window, qtbot, short_course):
+    operator, screen = Operator(window, qtbot), window.show_screen("Fly")
+    station, painted_labels = operator.station, set()
     screen.video.painted.connect(lambda picture: painted_labels.update(box.label for box in picture.overlay.boxes))
     with Demo(load_course(short_course)) as demo:
-        ready = join_demo(session, demo, take_off=False)
-        qtbot.waitUntil(lambda: ready.done, timeout=PATIENCE_MS)
-        ready.result()
+        aircraft = demo.aircraft
+        operator.finish(join_demo(window.session, demo, take_off=False))
         assert not station.state.is_armed
 
-        hold(qtbot, screen.controls.arm, lambda: station.state.is_armed)
-        qtbot.waitUntil(screen.controls.start.isEnabled, timeout=PATIENCE_MS)
-        qtbot.mouseClick(screen.controls.start, Qt.MouseButton.LeftButton)
-        qtbot.waitUntil(lambda: station.feature(Avoidance).status.in_force(station.now_s), timeout=PATIENCE_MS)
-        qtbot.waitUntil(lambda: demo.aircraft.verdict().pose.north_m > 90, timeout=PATIENCE_MS)
-        qtbot.waitUntil(lambda: bool(station.feature(FireWatch).status.alarms), timeout=PATIENCE_MS)
+        hold(qtbot, screen.controls.arm)
+        click(qtbot, screen.controls.start)
+        operator.sees("avoidance", "avoiding")
+        operator.until(lambda: aircraft.verdict().pose.north_m > 90 and station.feature(FireWatch).status.alarms)
         assert "mast" in painted_labels
-        qtbot.waitUntil(screen.fire.acknowledge_button.isVisible, timeout=PATIENCE_MS)
+        for each in psutil.Process().children(recursive=True):
+            for network in each.net_connections():
+                # Only the Jetson's video goes out from an unbound socket, which it never reads.
+                assert network.laddr.ip == "127.0.0.1" or (each.pid, network.type) == (
+                    demo.jetson.process.pid,
+                    SOCK_DGRAM,
+                )
+                assert not network.raddr or network.raddr.ip == "127.0.0.1"
 
-        hold(qtbot, window.kill_button, lambda: not station.state.is_armed)
-        qtbot.waitUntil(lambda: demo.aircraft.verdict().hit_ground, timeout=PATIENCE_MS)
-        verdict = demo.aircraft.verdict()
+        psutil.Process(aircraft.process_ids[1]).kill()  # the camera
+        operator.sees("avoidance", "braking")
+        operator.is_told("camera")
+        operator.sees("fire", "ALARM")
+        click(qtbot, screen.fire.acknowledge_button)
+        aircraft.unplug_fire_node()
+        operator.sees("fire", "lost")
+        demo.jetson.process.kill()
+        operator.sees("avoidance", "Jetson lost")
+        operator.is_told("no avoidance")
+        operator.sees("motors", "ARMED")
+        assert station.state.position.value.ground_speed_mps < 1
+
+        operator.kills()
+        operator.until(lambda: aircraft.verdict().hit_ground)
+        verdict = aircraft.verdict()
+        assert operator.unrecorded_s() == 0
     assert verdict.collisions == 0
     assert verdict.least_clearance_m < 12
 

@@ -7,106 +7,20 @@ import random
 import signal
 import subprocess
 import sys
-import threading
 import time
 
-import pytest
-from pymavlink import mavutil
+import psutil
 
 from app.folders import recordings_dir
 from app.sim.aircraft import SimulatedAircraft
-from app.vehicle import flight
 from app.vehicle.connection import Connection, shared_links
+from app.vehicle.preflight_checks import TITLES
 from app.vehicle.station import Station
-from onboard.link.commands import command
-from onboard.link.dialect import Address, mav
-from onboard.link.frames import Encoder, FrameSplitter, decode
+from onboard.link.frames import decode
 from onboard.link.kill import KillStage, is_kill
-from onboard.link.ports import open_port, wait_readable
-from tests.waiting import free_udp_port, wait_for
-
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals and pseudo-terminals")
-
-
-@pytest.fixture
-def aircraft():
-    with SimulatedAircraft(camera_hz=0) as aircraft:
-        yield aircraft
-
-
-@contextlib.contextmanager
-def connected(link, **options):
-    with Connection(Station(system=1), link, **options) as connection:
-        connection.wait_for_vehicle()
-        yield connection.station
-
-
-def take_off(link):
-    with connected(link, record=False) as station:
-        flight.arm(station).result(30)
-        station.run("Up", lambda channel: command(channel, mav.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, 10)).result(30)
-        wait_for(lambda: flight.is_airborne(station))
-
-
-@contextlib.contextmanager
-def background(step):
-    stop = threading.Event()
-
-    def run():
-        while not stop.is_set():
-            step()
-
-    thread = threading.Thread(target=run)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-
-
-@contextlib.contextmanager
-def serial_radio(link, noise=False):
-    """The aircraft's radio as a serial device."""
-    import tty
-
-    far, device = os.openpty()
-    tty.setraw(device)
-    os.set_blocking(far, False)
-    generator = random.Random(0)
-    with contextlib.closing(open_port(link)) as port:
-        splitter = FrameSplitter()
-
-        def carry():
-            wait_readable([port], 0.005)
-            with contextlib.suppress(BlockingIOError):
-                for frame in splitter.feed(port.read()):
-                    os.write(far, (generator.randbytes(20) if noise else b"") + frame)
-            with contextlib.suppress(BlockingIOError):
-                port.write(os.read(far, 4096))
-
-        with background(carry):
-            yield os.ttyname(device)
-
-
-@contextlib.contextmanager
-def station_window(link):
-    arguments = [sys.executable, "-m", "ui.cli.main", "--link", link, "--video", "udp://127.0.0.1:0"]
-    process = subprocess.Popen(arguments)
-    try:
-        wait_for(lambda: list(recordings_dir().glob("*.tlog")), 60)
-        yield process
-    finally:
-        process.kill()
-        process.wait()
-        wait_for(lambda: not shared_links())
-
-
-def read_log(path):
-    log = mavutil.mavlink_connection(str(path))
-    messages = list(iter(log.recv_msg, None))
-    log.close()
-    return messages
+from onboard.link.ports import open_port
+from tests.system.field import background, connected, posix_only, read_log, serial_radio, station_window, take_off
+from tests.waiting import wait_for
 
 
 @posix_only
@@ -147,16 +61,6 @@ def test_an_unconfirmed_kill_exits_non_zero(aircraft, emberwing):
 
 
 @posix_only
-def test_noise_between_frames_costs_neither_telemetry_nor_the_kill(aircraft):
-    take_off(aircraft.usb_link)
-    with serial_radio(aircraft.radio_link, noise=True) as device, connected(device) as station:
-        wait_for(lambda: station.state.attitude and station.state.battery)
-        assert station.quality.percent > 95
-        station.kill()
-        wait_for(lambda: station.kill_switch.stage is KillStage.CONFIRMED)
-
-
-@posix_only
 def test_a_wrong_baud_rate_is_named():
     far, device = os.openpty()
     generator = random.Random(0)
@@ -179,86 +83,43 @@ def test_bad_links_get_one_line_from_the_window_and_the_commands(emberwing, tmp_
             assert done.returncode == 1 and cause in done.stderr and done.stderr.count("\n") == 1
 
 
-def test_the_kill_command_refuses_to_guess_between_two_vehicles(emberwing):
-    port, received = free_udp_port(), []
-    with contextlib.closing(open_port(f"udpout:127.0.0.1:{port}")) as vehicles:
-
-        def beat():
-            for system in (1, 2):
-                vehicles.write(Encoder(Address(system, 1)).encode(mav.MAVLink_heartbeat_message(2, 3, 129, 3, 4, 3)))
-            received.extend(map(decode, FrameSplitter().feed(vehicles.read())))
-            time.sleep(0.2)
-
-        with background(beat):
-            done = emberwing("kill", "--link", f"udpin:127.0.0.1:{port}", "--yes")
-    assert done.returncode == 1 and "--system" in done.stderr
-    assert not any(map(is_kill, received))
-
-
-def test_a_kill_for_the_other_vehicle_reaches_it_alone_through_a_station(emberwing):
-    link, killed = f"udpin:127.0.0.1:{free_udp_port()}", set()
-    with contextlib.ExitStack() as stack:
-        vehicles = {
-            n: stack.enter_context(contextlib.closing(open_port(link.replace("udpin", "udpout")))) for n in (1, 2)
-        }
-
-        def answer():
-            for system, port in vehicles.items():
-                if any(is_kill(decode(frame)) for frame in FrameSplitter().feed(port.read())):
-                    killed.add(system)
-                beat = mav.MAVLink_heartbeat_message(2, 3, 1 if system in killed else 129, 3, 4, 3)
-                port.write(Encoder(Address(system, 1)).encode(beat))
-            time.sleep(0.1)
-
-        with background(answer), connected(link):
-            assert emberwing("kill", "--system", 2, "--yes").returncode == 0
-    assert killed == {2}
-
-
-def test_a_full_disk_stops_the_recording_and_not_the_flight(aircraft, monkeypatch):
-    take_off(aircraft.usb_link)
-    with connected(aircraft.radio_link) as station:
-        wait_for(lambda: station.link.recording)
-
-        def full(_):
-            raise OSError(28, "No space left on device")
-
-        monkeypatch.setattr(os, "fsync", full)
-        wait_for(lambda: station.alerts.is_set("recording"))
-        assert "No space left" in station.alerts.standing[0].text
-        station.kill()
-        wait_for(lambda: station.kill_switch.stage is KillStage.CONFIRMED)
-
-
-def test_a_jumping_clock_and_a_signing_key_leave_no_mark_on_the_recording(aircraft, monkeypatch):
-    with connected(aircraft.radio_link) as station:
-        wait_for(lambda: station.link.recording)
-        real_time = time.time
-        monkeypatch.setattr(time, "time", lambda: real_time() - 7200)
-        station.send(mav.MAVLink_setup_signing_message(99, 1, [0x5A] * 32, 1))
-        station.note("After the jump")
-        wait_for(lambda: station.state.gps)
-        assert station.is_alive and not station.alerts.standing
-    (log,) = recordings_dir().glob("*.tlog")
-    times_s = [message._timestamp for message in read_log(log)]
-    assert times_s == sorted(times_s)
-    assert b"After the jump" in log.read_bytes() and b"\x5a" * 32 not in log.read_bytes()
-
-
-def test_the_station_reconnects_to_a_restarted_link_and_a_rebooted_autopilot(aircraft):
-    import psutil
-
-    with connected(aircraft.radio_link, own_process=True) as station:
-        (relay,) = [child for child in psutil.Process().children() if "app.vehicle.relay" in child.cmdline()]
-        relay.kill()
-        aircraft.reboot()
-        wait_for(lambda: not station.is_alive or station.state.silence_s(station.now_s) > 2)
-        lost_s = station.now_s
-        wait_for(lambda: station.state.attitude and station.state.attitude.at_s > lost_s)
-        wait_for(lambda: station.kill_path.proved_s > lost_s)
-
-
 def test_the_kill_command_loads_nothing_heavy():
     heavy = "{'numpy', 'PySide6', 'cv2', 'av', 'onnxruntime', 'shapely', 'pyarrow', 'rich'}"
     check = f"import sys, ui.cli.kill; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def keepers():
+    home = os.environ["EMBERWING_HOME"]
+    found = []
+    for process in psutil.process_iter(["cmdline"]):
+        with contextlib.suppress(psutil.Error):
+            if "app.vehicle.keeper" in (process.info["cmdline"] or ()) and process.environ()["EMBERWING_HOME"] == home:
+                found.append(process)
+    return found
+
+
+def test_a_mission_started_with_no_window_returns_when_the_radio_is_lost(emberwing, tmp_path):
+    with SimulatedAircraft(camera_hz=0, parameters={"FS_GCS_ENABLE": 1, "FS_GCS_TIMEOUT": 3}) as aircraft:
+        plan, place = tmp_path / "orbit.plan", ",".join(map(str, aircraft.home))
+        emberwing("mission", "orbit", place, "-o", plan)
+        link = ("--link", aircraft.radio_link, "--system", 1)
+        assert emberwing("mission", "upload", plan, *link).returncode == 0
+        started = emberwing("mission", "start", *link, "--yes", "--override", ",".join(TITLES))
+        assert started.returncode == 0 and "ground-link failsafe" in started.stderr
+        # A station that only listens, so that it feeds no failsafe itself.
+        with Connection(Station(system=1, supervising=False), aircraft.usb_link, record=False) as watching:
+            wait_for(lambda: (mode := watching.station.state.mode) and mode.value == "AUTO")
+            aircraft.set_loss(1.0)
+            wait_for(lambda: watching.station.state.mode.value in ("RTL", "LAND"))
+        aircraft.set_loss(0.0)
+        assert len(keepers()) == 1
+        assert emberwing("kill", "--yes").returncode == 0
+        wait_for(lambda: not keepers())
+    assert not shared_links()
+
+
+def test_a_refused_arm_leaves_nothing_running(emberwing):
+    with SimulatedAircraft(camera_hz=0, parameters={"SIM_RC_FAIL": 1, "SIM_GPS1_ENABLE": 0}) as aircraft:
+        assert "refused" in emberwing("arm", "--yes", "--link", aircraft.usb_link, "--system", 1).stderr
+        assert not keepers()

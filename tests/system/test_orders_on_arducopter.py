@@ -7,8 +7,10 @@ import time
 import pytest
 
 from app.sim.radio import Radio
+from app.vehicle.connection import shared_links
 from tests.sitl import Sitl
-from tests.system.test_link_faults import posix_only, station_window, take_off
+from tests.system.field import posix_only, station_window, take_off
+from tests.waiting import wait_for
 
 
 @pytest.fixture
@@ -18,7 +20,7 @@ def copter():
         yield sitl
 
 
-def test_a_mission_is_flown_by_commands_whose_exit_trips_no_failsafe(copter, emberwing, tmp_path):
+def test_a_mission_is_flown_by_commands_and_a_lost_radio_but_no_exit_trips_the_failsafe(copter, emberwing, tmp_path):
     def order(*arguments):
         done = emberwing(*arguments, "--link", copter.radio_link, "--json")
         assert done.returncode == 0, done.stderr
@@ -31,10 +33,16 @@ def test_a_mission_is_flown_by_commands_whose_exit_trips_no_failsafe(copter, emb
     assert order("mission", "start", "--yes", "--override", "jetson,fire") == {"armed": True, "mode": "AUTO"}
     time.sleep(6)
     assert order("status")["mode"] == "AUTO"
+    copter.radio.loss = 1.0
+    wait_for(lambda: json.loads(emberwing("status", "--link", copter.usb_link, "--json").stdout)["mode"] == "RTL")
+    copter.radio.loss = 0.0
     assert "is flying" in emberwing("disarm", "--link", copter.radio_link).stderr
     for name, mode in (("pause", "BRAKE"), ("resume", "AUTO"), ("return", "RTL"), ("land", "LAND")):
         assert order("mission", name) == {"armed": True, "mode": mode}
     assert order("kill", "--yes") == {"confirmed": True}
+    wait_for(lambda: not shared_links())
+    time.sleep(4)  # The autopilot now misses its station, and says so before any arming.
+    assert "GCS failsafe" not in emberwing("preflight", "--link", copter.radio_link).stdout
 
 
 @posix_only

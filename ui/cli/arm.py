@@ -11,4 +11,4 @@ app = new_app()
 def arm(link: LinkOption, system: SystemOption = None, yes: YesOption = False, as_json: JsonOption = False) -> None:
     """Start the motors. The command is sent once, and never repeated."""
     confirm("Start the motors? Everyone must be clear of the propellers.", yes)
-    give_order(flight.arm, link, system, as_json)
+    give_order(flight.arm, link, system, as_json, moves=True)

@@ -10,4 +10,4 @@ app = new_app()
 @app.command()
 def disarm(link: LinkOption, system: SystemOption = None, yes: YesOption = False, as_json: JsonOption = False) -> None:
     """Stop the motors of a landed aircraft. In flight it is refused."""
-    give_order(flight.disarm, link, system, as_json, listens=True)
+    give_order(flight.disarm, link, system, as_json)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -16,17 +17,17 @@ if TYPE_CHECKING:
     from onboard.link.jobs import Job
 
 _LISTEN_S = 3.0
+# A Jetson sends five frames or more in this time.
+_JETSON_HEARD_S = 1.0
+_KEPT = "Until the motors stop, a background process records the link and feeds the ground-link failsafe"
 
 
 def add_flight_commands(app: typer.Typer) -> None:
     app.command()(start)
-    for name, function, listens, summary in (
-        ("pause", "pause", False, "Stop in the air and hold position."),
-        ("resume", "resume", True, "Go on with the mission."),
-        ("return", "return_home", True, "Fly home and land."),
-        ("land", "land", False, "Land where the aircraft is."),
-    ):
-        app.command(name, help=summary)(_order_command(function, listens))
+    app.command("pause", help="Stop in the air and hold position.")(_order_command("pause"))
+    app.command("resume", help="Go on with the mission.")(_order_command("resume", listens=True, moves=True))
+    app.command("return", help="Fly home and land.")(_order_command("return_home", listens=True))
+    app.command("land", help="Land where the aircraft is.")(_order_command("land"))
 
 
 def start(
@@ -43,35 +44,53 @@ def start(
     names = line_names(override or ())
 
     def order(station: Station) -> Job[None]:
+        preflight = station.feature(Preflight)
+        for name in names:
+            preflight.override(name)
+        # The parameters take seconds to read, and the motors must start right after the answer.
+        if not (yes or station.state.is_armed):
+            finish(station.run("Preflight", preflight.require))
         arming = not station.state.is_armed
         confirm(f"{'Start the motors and fly' if arming else 'Fly'} the mission? Everyone must be clear.", yes)
-        for name in names:
-            station.feature(Preflight).override(name)
         return flight.start(station, also_arm=arming)
 
-    give_order(order, link, system, as_json)
+    give_order(order, link, system, as_json, moves=True)
 
 
-def _order_command(function: str, listens: bool) -> Callable[..., None]:
+def _order_command(function: str, listens: bool = False, moves: bool = False) -> Callable[..., None]:
     def run(link: LinkOption, system: SystemOption = None, yes: YesOption = False, as_json: JsonOption = False) -> None:
         from app.vehicle import flight
 
-        give_order(getattr(flight, function), link, system, as_json, listens)
+        give_order(getattr(flight, function), link, system, as_json, listens, moves)
 
     return run
 
 
 def give_order(
-    order: Callable[[Station], Job[None]], link: str, system: int | None, as_json: bool, listens: bool = False
+    order: Callable[[Station], Job[None]],
+    link: str,
+    system: int | None,
+    as_json: bool,
+    listens: bool = False,
+    moves: bool = False,
 ) -> None:
-    """`listens` is for an order that depends on whether the aircraft flies, and on who steers it."""
+    """`listens` is for an order that depends on whether the aircraft flies, and on who steers it.
+
+    One that `moves` the aircraft leaves it with a ground-link failsafe.
+    """
     from app.vehicle.alerts import Severity
     from app.vehicle.avoidance import Avoidance
+    from app.vehicle.keeper import link_kept
+    from onboard.link.dialect import COMPANION
 
-    with connect(link, system, telemetry=True, record=True, features=(Avoidance,)) as station:
-        deadline_s = time.monotonic() + _LISTEN_S
-        while listens and time.monotonic() < deadline_s:
-            if station.state.landed and station.feature(Avoidance).status.health:
+    with (
+        link_kept(link, system) if moves else contextlib.nullcontext(False) as is_kept,
+        connect(link, system, telemetry=True, record=True, features=(Avoidance,)) as station,
+    ):
+        began_s = time.monotonic()
+        while listens and (waited_s := time.monotonic() - began_s) < _LISTEN_S:
+            has_no_jetson = waited_s > _JETSON_HEARD_S and not station.state.is_alive(station.now_s, COMPANION)
+            if station.state.landed and (has_no_jetson or station.feature(Avoidance).status.health):
                 break
             time.sleep(0.02)
         job = order(station)
@@ -80,4 +99,6 @@ def give_order(
             if alert.severity > Severity.INFO:
                 say(alert.text)
         armed, mode = station.state.is_armed, station.state.mode.value if station.state.mode else None
+    if is_kept and armed:
+        say(_KEPT)
     emit({"armed": armed, "mode": mode}, as_json, f"{job.name} confirmed: {'armed' if armed else 'disarmed'}, {mode}")

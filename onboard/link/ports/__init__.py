@@ -22,9 +22,11 @@ _NETWORK_PORTS: dict[str, Callable[[str, int], Port]] = {
 _SPELLINGS = "/dev/ttyUSB0,57600, COM3, udpin:HOST:PORT, udpout:HOST:PORT or tcp:HOST:PORT"
 
 
-def open_port(link: str, uart: UartSettings | None = None) -> Port:
+def open_port(link: str, uart: UartSettings | None = None, local_only: bool = False) -> Port:
     """Raises if the port cannot be opened now. `uart` is for a serial link; a baud rate in `link` overrides it."""
     port = make_port(link, uart)
+    if local_only:
+        port.keep_to_this_computer()
     port.open()
     return port
 

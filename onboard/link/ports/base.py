@@ -67,6 +67,9 @@ class Port(ABC):
     def keep_to_system(self, system: int) -> None:  # noqa: B027 - only a port with several peers has a choice
         """From now on, write only to where this system is heard."""
 
+    def keep_to_this_computer(self) -> None:  # noqa: B027 - only a network port reaches further
+        """Before opening. Raises for a port on another computer."""
+
     def close(self) -> None:
         self._close()
         self.is_open, self._retry_s = False, float("inf")

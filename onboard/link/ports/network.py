@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import socket
 
+from onboard.errors import EmberwingError
 from onboard.link.frames import FrameSplitter, frame_source
 from onboard.link.ports.base import Port
 
-_READ_BYTES = 65536
+# A read is kept short, so that a flood cannot hold up the next write, which may be a kill.
+_READ_BYTES = 16384
+_DATAGRAM_BYTES = 65536
 _DATAGRAMS_PER_READ = 256
 _MAX_PEERS = 16
 _CONNECT_TIMEOUT_S = 2.0
@@ -28,6 +32,11 @@ class _NetworkPort(Port):
     @property
     def link(self) -> str:
         return f"{self.scheme}:{self.host}:{self.number}"
+
+    def keep_to_this_computer(self) -> None:
+        self.host = "127.0.0.1" if self.host == "0.0.0.0" else self.host
+        if not re.fullmatch(r"localhost|127(\.\d+){3}", self.host):
+            raise EmberwingError(f"{self.link} would take orders from the network. Use a serial port, or 127.0.0.1")
 
     def _open(self) -> None:
         self._socket = socket.socket(socket.AF_INET, self.kind)
@@ -70,14 +79,16 @@ class UdpServer(_NetworkPort):
         self._system = system
 
     def _read(self) -> bytes:
-        datagrams = []
+        data = bytearray()
         # Windows reports an earlier datagram's unreachable peer here.
         with contextlib.suppress(BlockingIOError, ConnectionError):
             for _ in range(_DATAGRAMS_PER_READ):
-                datagram, peer = self._socket.recvfrom(_READ_BYTES)
-                datagrams.append(datagram)
+                datagram, peer = self._socket.recvfrom(_DATAGRAM_BYTES)
+                data += datagram
                 self._remember(peer, datagram)
-        return b"".join(datagrams)
+                if len(data) >= _READ_BYTES:
+                    break
+        return bytes(data)
 
     def _remember(self, peer: tuple[str, int], datagram: bytes) -> None:
         systems = self._peers.pop(peer, set())
@@ -159,7 +170,7 @@ class TcpServer(_NetworkPort):
             _make_prompt(client)
             self._clients.append(client)
             if len(self._clients) > _MAX_PEERS:
-                self._clients.pop(0).close()
+                self._clients.pop().close()
         data = b""
         for client in self._clients.copy():
             try:

@@ -6,6 +6,7 @@ from app.vehicle import flight
 from app.vehicle.preflight import Preflight
 from app.vehicle.preflight_checks import TITLES
 from onboard.errors import EmberwingError
+from onboard.link.commands import command_long
 from onboard.link.dialect import mav
 from onboard.link.frames import decode
 from tests.rig import Rig
@@ -100,6 +101,33 @@ def test_an_order_does_not_outlive_a_frozen_station():
     job = flight.arm(rig.station)
     rig.advance(0.2)
     rig.now_s += 30
-    with pytest.raises(EmberwingError, match="not running"):
+    with pytest.raises(EmberwingError, match=r"not running|too slow"):
         rig.finish(job)
     assert arms_sent(rig) == 0
+
+
+def test_an_arm_that_the_radio_held_up_is_not_sent():
+    rig = ready_rig()
+    job, send = flight.arm(rig.station), rig.radio.up.send
+    rig.radio.connected = False
+    rig.advance(6)
+    rig.radio.connected, rig.radio.up.send = True, lambda frame, now_s: None
+    rig.advance(6)
+    rig.radio.up.send = send
+    with pytest.raises(EmberwingError, match="too slow"):
+        rig.finish(job)
+    assert arms_sent(rig) == 0
+
+
+def test_a_disarm_is_not_sent_on_old_word_that_the_aircraft_has_landed():
+    rig = ready_rig()
+    rig.arm()
+    rig.advance(1.5)
+    rig.radio.down.send = lambda frame, now_s: None
+    rig.station.send(command_long(rig.station.target, mav.MAV_CMD_NAV_TAKEOFF, 0, 0, 0, 0, 0, 0, 10))
+    rig.advance(6)
+    assert rig.copter.height_m > 2 and not flight.is_airborne(rig.station)
+    rig.sent.clear()
+    with pytest.raises(EmberwingError):
+        rig.finish(flight.disarm(rig.station))
+    assert mav.MAV_CMD_COMPONENT_ARM_DISARM not in {getattr(decode(frame), "command", 0) for _, frame in rig.sent}

@@ -7,6 +7,7 @@ from app.parameters.recipes import Failsafes
 from app.parameters.setup import set_failsafes
 from app.parameters.store import ParameterStore
 from app.sim.autopilot import USB
+from app.vehicle import flight
 from app.vehicle.preflight import Preflight
 from app.vehicle.preflight_checks import TITLES
 from onboard.errors import EmberwingError
@@ -117,3 +118,19 @@ def test_an_override_passes_only_its_line_is_recorded_and_lasts_one_flight(ready
     ready.station.kill()
     ready.advance(3)
     assert {"failsafes", "motor-stop"} <= blockers(ready).keys()
+
+
+@pytest.mark.parametrize("silent_s", [1, 2, 3, 4, 5, 7])
+def test_a_jetson_that_dies_just_before_start_never_leaves_a_blind_flight(ready, silent_s):
+    ready.load_mission(ready.item(22, height_m=10), ready.item(16, north_m=200, height_m=10))
+    ready.companion.reports = [FIRE.to_message()]
+    ready.advance(silent_s)
+    with pytest.raises(EmberwingError):
+        ready.finish(flight.start(ready.station, also_arm=True))
+    assert not ready.copter.armed
+
+
+def test_a_command_passes_preflight_after_a_window_has_left(ready):
+    ready.station.supervising = False
+    ready.advance(30)
+    assert ready.station.supervising and blockers(ready) == {}

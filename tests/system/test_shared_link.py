@@ -1,0 +1,116 @@
+"""A second ground station and a second vehicle, beside the real window: on the built-in autopilot and on ArduCopter."""
+
+import contextlib
+
+import pytest
+
+from app.mission.plan import Plan
+from app.mission.sync import MissionSync
+from app.parameters.changes import change
+from app.parameters.store import ParameterStore
+from app.sim.aircraft import SimulatedAircraft
+from app.vehicle import flight
+from app.vehicle.connection import Connection
+from app.vehicle.preflight import Preflight
+from app.vehicle.preflight_checks import TITLES
+from app.vehicle.station import Station
+from onboard.errors import EmberwingError
+from onboard.geo import LocalFrame
+from onboard.link.dialect import GROUND_STATION, mav
+from onboard.link.mission_items import waypoint
+from tests.sitl import Sitl
+from tests.system.field import Operator, bridged, connected, take_off
+from tests.waiting import free_udp_port
+
+
+@pytest.fixture(params=["built-in", "arducopter"])
+def new_vehicle(request):
+    with contextlib.ExitStack() as stack:
+
+        def start(system=1):
+            if request.param == "built-in":
+                return stack.enter_context(SimulatedAircraft(camera_hz=0, parameters={"MAV_SYSID": system}))
+            sitl = stack.enter_context(Sitl(radio=True, parameters={"MAV_SYSID": system}))
+            sitl.wait_until_ready()
+            return sitl
+
+        yield start
+
+
+@pytest.fixture
+def operator(window, qtbot):
+    window.show_screen("Fly")
+    return Operator(window, qtbot)
+
+
+def test_a_second_station_changes_the_mission_and_a_parameter(new_vehicle, operator):
+    vehicle, station, other = new_vehicle(), operator.station, Station(system=1)
+    other.endpoint.move_to(GROUND_STATION)  # as QGroundControl and Mission Planner are
+    sync, store = station.feature(MissionSync), station.feature(ParameterStore)
+    other.feature(MissionSync).unverified.on_disk = False
+    operator.window.session.open_link(vehicle.radio_link, system=1)
+    with Connection(other, vehicle.usb_link, record=False):
+        operator.is_told("holds off the link-loss failsafe")
+        operator.until(lambda: station.state.home)
+        home = station.state.home.value
+        ours, theirs = (
+            Plan((waypoint(home, 10, mav.MAV_CMD_NAV_TAKEOFF), waypoint(LocalFrame(home).to_geo(north_m, 0), 10)))
+            for north_m in (300, -300)
+        )
+        # It wants the autopilot's one MAVFTP file while our parameters are coming through it.
+        operator.until(lambda: store.job and store.job.progress.fraction)
+        operator.finish(other.feature(MissionSync).upload(theirs))
+        operator.until(lambda: store.is_loaded)
+        operator.finish(sync.upload(ours))
+
+        others_store = other.feature(ParameterStore)
+        operator.finish(other.run("Set", lambda channel: change(channel, others_store, {"RTL_ALT": 4200}, "test")))
+        operator.until(lambda: store.value("RTL_ALT") == 4200)
+        for name in TITLES:
+            station.feature(Preflight).override(name)
+        operator.finish(other.feature(MissionSync).upload(theirs))
+        with pytest.raises(EmberwingError, match="another station has changed"):
+            operator.finish(flight.start(station, also_arm=True))
+        assert not station.state.is_armed and sync.held.items[1].position == theirs.items[1].position
+
+        operator.finish(flight.start(station, also_arm=True))
+        operator.kills()
+        assert operator.unrecorded_s() == 0
+
+
+def test_of_two_vehicles_only_the_chosen_one_is_shown_and_killed(new_vehicle, operator, emberwing):
+    vehicles, station = {system: new_vehicle(system) for system in (1, 2)}, operator.station
+    link = f"udpin:127.0.0.1:{free_udp_port()}"
+    with contextlib.ExitStack() as stack:
+        for system, vehicle in vehicles.items():
+            take_off(vehicle.usb_link, system)
+            stack.enter_context(bridged(vehicle.radio_link, link.replace("udpin", "udpout")))
+        operator.window.session.open_link(link)
+        operator.sees("radio", "choose vehicle")
+        station.kill()
+        operator.is_told("Kill NOT sent")
+        assert "--system" in emberwing("kill", "--yes").stderr
+        station.choose(2)
+        operator.sees("motors", "ARMED")
+        operator.kills()
+        with connected(vehicles[1].usb_link, record=False) as first:
+            assert first.state.is_armed
+            assert emberwing("kill", "--link", link, "--system", 1, "--yes").returncode == 0
+            operator.until(lambda: not first.state.is_armed)
+        assert station.target.system == 2 and operator.unrecorded_s() == 0
+
+
+def test_two_vehicles_with_one_id_are_an_alarm_and_can_be_killed(new_vehicle, operator):
+    flying, station, link = new_vehicle(), operator.station, f"udpin:127.0.0.1:{free_udp_port()}"
+    take_off(flying.usb_link)
+    parked, far = new_vehicle(), link.replace("udpin", "udpout")
+    # Each was switched on at its own time.
+    parked.restart() if isinstance(parked, Sitl) else parked.reboot()
+    with bridged(flying.radio_link, far), bridged(parked.radio_link, far):
+        operator.window.session.open_link(link)
+        operator.is_told("the same system id")
+        with pytest.raises(EmberwingError, match="the same system id"):
+            operator.finish(flight.arm(station))
+        operator.kills()
+    with connected(flying.usb_link, record=False) as truth:
+        assert not truth.state.is_armed
