@@ -136,7 +136,7 @@ def recorded_flight(path, seconds=30, silence=(0, 0), note="Pause", label="tree"
     return path
 
 
-def clip(path, from_s, seconds, start_unix_s, size=(160, 120)):
+def clip(path, from_s, seconds, start_unix_s, size=(160, 120), heading_deg=0):
     """Ten frames a second. Each one's box has that frame's time in the flight as its range."""
     encoder, writer = VideoEncoder(), VideoWriter(path, 0.0, start_unix_s)
     scenery = (
@@ -144,7 +144,8 @@ def clip(path, from_s, seconds, start_unix_s, size=(160, 120)):
     )
     for frame in range(seconds * 10):
         time_s = from_s + frame / 10
-        overlay = Overlay([Box("tree", 0.9, (60, 30, 100, 90), time_s)], frame / 10, BOOTED_BEFORE_S + time_s)
+        boxes = [Box("tree", 0.9, (60, 30, 100, 90), time_s)]
+        overlay = Overlay(boxes, frame / 10, BOOTED_BEFORE_S + time_s, attitude_deg=(time_s, 0, heading_deg))
         nals, is_keyframe = encoder.encode(np.roll(scenery, 3 * frame, axis=1), overlay)
         writer.write(join_nals(nals), frame / 10, is_keyframe)
     writer.close()

@@ -8,9 +8,14 @@ import numpy as np
 from app.logs.events import numbers
 from app.logs.model import Log
 from app.logs.series import Span
+from app.logs.signals import Quantity, find
 from app.video.picture import Picture
 from app.video.recording import VideoRecording, videos_beside
 from onboard.errors import EmberwingError
+
+_FRAMES_COMPARED = 24
+# A busy radio delays telemetry by up to a second, and a slow log misses the peaks between its samples.
+_NEAR_S, _NEAR_DEG, _MOST_DIFFERING = 1.0, 3.0, 0.25
 
 
 class Clip(NamedTuple):
@@ -57,17 +62,38 @@ class Footage:
         """A Jetson's date may be unset, so the autopilot's clock, which each frame carries, is tried first."""
         recording = VideoRecording(path)
         by_date, by_boot = self._starts_by_date(recording), self._starts_by_boot(recording)
+        problem = "was not recorded during this log, by the autopilot's clock or by its date"
         for starts in (by_date, by_boot) if trust_date else (by_boot, by_date):
             overlaps = [
-                (min(start_s + recording.duration_s, within.end_s) - max(start_s, within.start_s), start_s)
+                (Span(max(start_s, within.start_s), min(start_s + recording.duration_s, within.end_s)), start_s)
                 for start_s, within in starts
             ]
-            if overlaps and max(overlaps)[0] >= 0:
-                start_s = max(overlaps)[1]
-                self.clips.insert(0, Clip(recording, Span(start_s, start_s + recording.duration_s)))
-                return self.clips[0]
+            for overlap, start_s in sorted(overlaps, key=lambda each: -each[0].duration_s):
+                if overlap.duration_s < 0:
+                    break
+                if trust_date or not self._flew_otherwise(recording, start_s, overlap):
+                    self.clips.insert(0, Clip(recording, Span(start_s, start_s + recording.duration_s)))
+                    return self.clips[0]
+                problem = (
+                    "is from another flight: in its frames the aircraft leans and heads otherwise than in this log"
+                )
         recording.close()
-        raise EmberwingError(f"{path.name} was not recorded during this log, by the autopilot's clock or by its date.")
+        raise EmberwingError(f"{path.name} {problem}.")
+
+    def _flew_otherwise(self, recording: VideoRecording, start_s: float, overlap: Span) -> bool:
+        """The autopilot's clock starts at every boot, so the attitude that each frame carries has to agree too."""
+        logged = next(iter(find(self._log, Quantity.ATTITUDE)), None)
+        differing = []
+        for time_s in np.linspace(*overlap, _FRAMES_COMPARED).tolist() if logged else ():
+            picture = recording.picture_at(time_s - start_s)
+            if logged and picture and picture.overlay and picture.overlay.attitude_deg:
+                near = logged.between(start_s + picture.at_s - _NEAR_S, start_s + picture.at_s + _NEAR_S)
+                if len(near) > 1:
+                    # Unwrapped, so that samples on both sides of the opposite heading do not seem to enclose it.
+                    errors_deg = np.unwrap((near - picture.overlay.attitude_deg + 180) % 360 - 180, period=360, axis=0)
+                    outside_deg = np.maximum(errors_deg.min(axis=0), -errors_deg.max(axis=0))
+                    differing.append(outside_deg.max() > _NEAR_DEG)
+        return sum(differing) > _MOST_DIFFERING * len(differing)
 
     def _starts_by_date(self, recording: VideoRecording) -> list[tuple[float, Span]]:
         if recording.start_unix_s is None:

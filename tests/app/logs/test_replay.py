@@ -54,6 +54,10 @@ def test_video_lines_up_by_date_or_by_the_autopilots_clock(tmp_path):
     assert footage.picture_at(12) is None
     with pytest.raises(EmberwingError, match="not recorded during this log"):
         footage.add(clip(tmp_path / "other.ts", from_s=900, seconds=1, start_unix_s=77))
+    for heading_deg in (10, 180):
+        with pytest.raises(EmberwingError, match="from another flight"):
+            footage.add(clip(tmp_path / "other.ts", from_s=20, seconds=2, start_unix_s=77, heading_deg=heading_deg))
+    footage.add(clip(tmp_path / "north.ts", from_s=20, seconds=2, start_unix_s=77, heading_deg=359.5))
     footage.close()
 
 
