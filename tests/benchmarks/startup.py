@@ -25,17 +25,30 @@ plot = Plot(); plot.resize(1366, 768); plot.show(); application.exec()
 """
 # The hook goes in late, so that the station's own order of imports is what is timed.
 STATION = """
-import os, sys
+import os, sys, time
+def painted():
+    if "WATCHED_LINK" not in os.environ:
+        os._exit(0)
+    if not ticks_s:
+        tick()
+def tick():
+    ticks_s.append(time.perf_counter())
+    if ticks_s[-1] - ticks_s[0] > 3:
+        print(max(later - earlier for earlier, later in zip(ticks_s, ticks_s[1:])), flush=True)
+        os._exit(0)
+    QTimer.singleShot(2, tick)
 class Hook:
     def find_spec(name, *_):
+        global QTimer
         if name == "ui.fly.screen":
             from PySide6.QtCore import QTimer
             from ui.widgets.kill_button import KillButton
             paint = KillButton.paintEvent
-            KillButton.paintEvent = lambda *arguments: (paint(*arguments), QTimer.singleShot(0, lambda: os._exit(0)))[0]
+            KillButton.paintEvent = lambda *arguments: paint(*arguments) or QTimer.singleShot(0, painted)
+ticks_s = []
 sys.meta_path.insert(0, Hook)
 from ui.cli.main import main
-sys.argv = ["emberwing", "--link", "udpin:127.0.0.1:0", "--video", "udp://127.0.0.1:0"]
+sys.argv = ["emberwing", "--link", os.environ.get("WATCHED_LINK", "udpin:127.0.0.1:0"), "--video", "udp://127.0.0.1:0"]
 main()
 """
 
@@ -49,6 +62,7 @@ def seconds(*arguments):
 def main():
     with tempfile.TemporaryDirectory() as home, SimulatedAircraft(camera_hz=0) as aircraft:
         os.environ.update(EMBERWING_HOME=home, EMBERWING_TILES="none")
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The station sets it, so the bare window gets it too.
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed program is compiled.
         os.environ["PYTHONPYCACHEPREFIX"] = home
         emberwing, link = ("-m", "ui.cli.main"), ("--link", aircraft.radio_link)
@@ -61,8 +75,11 @@ def main():
             "status": (*emberwing, "status", *link),
         }
         rounds = [[seconds(*arguments) for arguments in cases.values()] for _ in range(RUNS + 1)][1:]
+        watching = {**os.environ, "WATCHED_LINK": aircraft.radio_link}
+        pause_s = float(subprocess.check_output([sys.executable, "-c", STATION], env=watching))
     for name, times_s in zip(cases, zip(*rounds, strict=True), strict=True):
         print(f"{name}: {statistics.median(times_s):.2f} s")
+    print(f"longest pause in the 3 s after the first paint, as a vehicle connects: {1000 * pause_s:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import wave
 
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QFontMetrics, QGuiApplication
+from PySide6.QtGui import QCursor, QFontMetrics, QGuiApplication
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox, QPushButton, QScrollArea
 
@@ -94,6 +94,23 @@ def test_stray_clicks_and_keys_never_kill(window, station, qtbot):
     qtbot.wait(HOLD_MS + 100)
     qtbot.mouseRelease(button, LEFT, pos=QPoint(-50, 200))
     assert not sends_kill(station)
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_an_open_menu_does_not_swallow_a_hold_on_the_kill(window, station, qtbot, is_held):
+    menu, button = window.show_screen("Plan").buttons["Import"].menu(), window.kill_button
+    menu.popup(window.mapToGlobal(QPoint(300, 200)))
+    button.refresh()
+    on_screen = button.mapToGlobal(button.rect().center())
+    QCursor.setPos(on_screen)
+    handle, place = window.windowHandle(), window.mapFromGlobal(on_screen)
+    (QTest.mousePress if is_held else QTest.mouseClick)(handle, LEFT, pos=place)
+    if is_held:
+        qtbot.waitSignal(button.held, timeout=20_000).wait()
+        QTest.mouseRelease(handle, LEFT, pos=place)
+    else:
+        qtbot.wait(HOLD_MS + 100)
+    assert (menu.isVisible(), sends_kill(station)) == (False, is_held)
 
 
 def test_a_click_during_a_stall_is_not_a_hold(window, station, qtbot):

@@ -1,6 +1,6 @@
 """Where a log is chosen: the station's recordings, and the logs on the autopilot."""
 
-from datetime import datetime
+import time
 from pathlib import Path
 
 from PySide6.QtCore import Signal
@@ -102,7 +102,7 @@ class Library(QWidget):
             [
                 Row(
                     (
-                        f"{datetime.fromtimestamp(each.modified_unix_s):%Y-%m-%d %H:%M}",
+                        time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified_unix_s)),
                         each.path.name,
                         _megabytes(each.size_bytes),
                         "yes" * each.has_video,

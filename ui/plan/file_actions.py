@@ -2,22 +2,29 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QWidget
 
 from app.mission.fence import Zone
 from app.mission.files import WAYPOINT_SUFFIXES, Opened, open_plan, save_plan
-from app.mission.files.areas import read_shapes
+from app.mission.files.areas import Shapes, read_shapes
 from app.mission.patterns import Corridor
 from app.mission.plan import Pattern, Plan
+from app.workers import Worker
 from onboard.errors import EmberwingError
 from onboard.link.mission_items import Part
 from ui.plan import tools
 from ui.plan.editor import Editor
+from ui.session import Session
 from ui.widgets.basics import ask, pick_file, tell
 
+T = TypeVar("T")
+
+_QUICK_BYTES = 500_000
 _PLANS = "Plans (*.plan *.waypoints *.txt *.wpl *.mission);;All files (*)"
 _SAVED = "QGroundControl plan (*.plan);;Waypoint list (*.waypoints);;Google Earth (*.kml)"
 _SHAPES = "Areas and lines (*.kml *.kmz *.geojson *.json *.poly);;All files (*)"
@@ -27,9 +34,9 @@ class FileActions(QObject):
     loaded = Signal()
     saved = Signal()
 
-    def __init__(self, screen: QWidget, editor: Editor) -> None:
+    def __init__(self, screen: QWidget, session: Session, editor: Editor) -> None:
         super().__init__(screen)
-        self._screen, self._editor = screen, editor
+        self._screen, self._session, self._editor = screen, session, editor
         self._folder: Path | None = None
 
     def _pick(self, title: str, filters: str, use: Callable[[Path], None], save_as: str | None = None) -> None:
@@ -37,10 +44,30 @@ class FileActions(QObject):
 
     def _guarded(self, use: Callable[[Path], None], path: Path) -> None:
         self._folder = path.parent
+        self._telling(use, path)
+
+    def _telling(self, use: Callable[[T], None], what: T) -> None:
         try:
-            use(path)
+            use(what)
         except EmberwingError as error:
             tell(self._screen, str(error))
+
+    def _read(self, reader: Callable[[Path], T], path: Path, use: Callable[[T], None]) -> None:
+        """A large file, or one that may unpack to be large, is read in a worker, so that the kill stays live."""
+        if not path.is_file() or (path.stat().st_size < _QUICK_BYTES and path.suffix.lower() != ".kmz"):
+            use(reader(path))
+            return
+        self._editor.told.emit(f"Reading {path.name}…", "muted")
+
+        def ended(then: Callable[[Any], object], result: object) -> None:
+            self._editor.told.emit("", "")
+            then(result)
+
+        self._session.watch(
+            Worker(reader, path, name=f"Reading {path.name}"),
+            partial(ended, partial(self._telling, use)),
+            partial(ended, partial(tell, self._screen)),
+        )
 
     def _unless_unsaved(self, go_on: Callable[[], None]) -> None:
         if self._editor.is_unsaved:
@@ -55,7 +82,9 @@ class FileActions(QObject):
         self._pick("Open a plan", _PLANS, self.open_path)
 
     def open_path(self, path: Path) -> None:
-        opened = open_plan(path)
+        self._read(open_plan, path, partial(self._take, path))
+
+    def _take(self, path: Path, opened: Opened) -> None:
         if Part.MISSION in opened.parts or not self._editor.plan.entries:
             self._unless_unsaved(lambda: self._load(opened, path))
             return
@@ -100,17 +129,20 @@ class FileActions(QObject):
         self._pick("Survey an area, or follow a line", _SHAPES, self.import_patterns_from)
 
     def import_patterns_from(self, path: Path) -> None:
-        areas, lines = read_shapes(path)
+        self._read(read_shapes, path, self._add_patterns)
+
+    def _add_patterns(self, shapes: Shapes) -> None:
+        areas, lines = shapes
         if tools.add_patterns(self._editor, *([tools.survey_of(*area) for area in areas] or map(Corridor, lines))):
             self.loaded.emit()
 
     def import_fence(self, inclusion: bool) -> None:
-        def use(path: Path) -> None:
-            areas = read_shapes(path).areas
+        def use(path: Path, shapes: Shapes) -> None:
+            areas = shapes.areas
             if not areas:
                 raise EmberwingError(f"{path.name} holds no polygon.")
             holes = [Zone(False, hole) for area in areas for hole in area.holes if inclusion]
             tools.add_zones(self._editor, *(Zone(inclusion, area.outline) for area in areas), *holes)
             self.loaded.emit()
 
-        self._pick("Import a fence", _SHAPES, use)
+        self._pick("Import a fence", _SHAPES, lambda path: self._read(read_shapes, path, partial(use, path)))

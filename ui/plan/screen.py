@@ -28,8 +28,25 @@ from ui.session import Session
 from ui.widgets.basics import ElidedLabel, Panel, PlainLabel, row_of
 
 _SIDE_PX = 420
-_NAMED_TOOLS_PX = 1270
 _row = partial(row_of, spacing_px=1)
+
+
+class _ToolRow(QWidget):
+    """The tools keep their names while there is room for them all."""
+
+    def __init__(self, *buttons: QToolButton) -> None:
+        super().__init__()
+        self._buttons = buttons
+        self.setLayout(_row(*buttons, stretch=True))
+        self.setStyleSheet("QToolButton { padding: 4px 1px; }")
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for style in (Qt.ToolButtonStyle.ToolButtonTextBesideIcon, Qt.ToolButtonStyle.ToolButtonIconOnly):
+            for each in self._buttons:
+                each.setToolButtonStyle(style)
+            if sum(each.sizeHint().width() + 1 for each in self._buttons) <= self.width():
+                break
 
 
 class PlanScreen(QWidget):
@@ -38,7 +55,7 @@ class PlanScreen(QWidget):
         self.editor = editor = Editor(self)
         self.map = EditMap(editor)
         self.setFocusProxy(self.map)
-        self.files = FileActions(self, editor)
+        self.files = FileActions(self, session, editor)
         self.surroundings = Surroundings(session, editor, self.map)
         self.mission_table = PlanTable(editor, "Click the map to add a waypoint, or draw a survey.", Kind.ENTRY)
         self.safety_table = PlanTable(
@@ -169,11 +186,10 @@ class PlanScreen(QWidget):
             self._button(self._tool_action(tool)) for tool in (tools.SELECT, tools.WAYPOINT, *tools.PATTERN_TOOLS)
         ]
         fence = self._menu_button("Fence", "fence", *map(self._tool_action, tools.FENCE_TOOLS))
-        self._tools = [*drawing, fence, *(self._button(self._tool_action(tool)) for tool in tools.PLACE_TOOLS)]
-        row = _row(*self._tools, stretch=True)
+        placing = [self._button(self._tool_action(tool)) for tool in tools.PLACE_TOOLS]
         panel = Panel(margin_px=4)
         panel.body.setSpacing(3)
-        panel.body.addLayout(row)
+        panel.body.addWidget(_ToolRow(*drawing, fence, *placing))
         panel.body.addWidget(self.map, 1)
         for label in (self.message, self.summary):
             label.setContentsMargins(6, 2, 6, 0)
@@ -263,12 +279,6 @@ class PlanScreen(QWidget):
         if self.isVisible():
             self.surroundings.refresh()
             self.transfers.refresh()
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        styles = Qt.ToolButtonStyle
-        is_narrow = self.width() < _NAMED_TOOLS_PX
-        for tool in self._tools:
-            tool.setToolButtonStyle(styles.ToolButtonIconOnly if is_narrow else styles.ToolButtonTextBesideIcon)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._refresh()

@@ -27,6 +27,7 @@ class StatusLine(QWidget):
         self._station = station
         self._announcer = Announcer(station.alerts)
         self.label = ElidedLabel()
+        self.label.setIndent(8)
         self._silence = button("Silence", self._announcer.silence)
         self._silence.setStyleSheet("padding: 3px 12px")
         row = QHBoxLayout(self)

@@ -38,9 +38,12 @@ class HoldButton(QAbstractButton):
         self._held_ms = 0
         self.update()
 
+    def is_still_held(self) -> bool:
+        return self.isEnabled()
+
     def _tick(self) -> None:
         self._held_ms += min(self._clock.restart(), _MOST_PER_TICK_MS)
-        if not self.isEnabled():
+        if not self.is_still_held():
             self.end_hold()
         elif self._held_ms >= self.hold_ms:
             self.end_hold()

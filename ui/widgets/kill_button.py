@@ -2,8 +2,9 @@
 
 from typing import cast
 
-from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QWindow
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt
+from PySide6.QtGui import QColor, QCursor, QGuiApplication, QKeyEvent, QMouseEvent, QWindow
+from PySide6.QtWidgets import QApplication, QWidget
 
 from app.vehicle.station import Station
 from onboard.link.kill import KillStage
@@ -25,7 +26,7 @@ class KillButton(HoldButton):
         super().__init__("KILL MOTORS", HOLD_MS)
         self.setFixedSize(236, 44)
         self._station = station
-        self._doubtful = self._chord_down = False
+        self._doubtful = self._chord_down = self._through_popup = False
         self.held.connect(station.kill)
         self.held.connect(self.refresh)
         # Keys reach a window before any widget, menu or dialog in it can take them.
@@ -47,6 +48,8 @@ class KillButton(HoldButton):
             hint = "⚠ no answers: may not arrive"
         else:
             self._doubtful = False
+        if popup := QApplication.activePopupWidget():
+            popup.installEventFilter(self)
         self.hint = hint
         self.setText(text)
         self.update()
@@ -58,12 +61,37 @@ class KillButton(HoldButton):
         return (c.panel, c.danger, c.danger_text) if self._doubtful else (c.danger, c.danger, c.on_danger)
 
     def _follow_focus(self, window: QWindow | None) -> None:
-        if not self.isDown():
+        if not (self.isDown() or self._through_popup):
             self.end_hold()  # The keys' release will go elsewhere.
         if window is not None:
             window.installEventFilter(self)
 
+    def is_still_held(self) -> bool:
+        if not self._through_popup:
+            return super().is_still_held()
+        return bool(QGuiApplication.mouseButtons() & Qt.MouseButton.LeftButton) and self._is_under(QCursor.pos())
+
+    def end_hold(self) -> None:
+        self._through_popup = False
+        super().end_hold()
+
+    def _is_under(self, on_screen: QPoint) -> bool:
+        return self.rect().contains(self.mapFromGlobal(on_screen))
+
+    def _take_press(self, popup: QWidget, event: QMouseEvent) -> bool:
+        """An open menu or list takes every press, and would spend one on this button on closing itself."""
+        at = event.globalPosition().toPoint()
+        if event.button() != Qt.MouseButton.LeftButton or popup.geometry().contains(at) or not self._is_under(at):
+            return False
+        popup.close()
+        self.begin_hold()
+        self._through_popup = True
+        return True
+
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if isinstance(watched, QWidget):
+            is_press = isinstance(event, QMouseEvent) and event.type() == QEvent.Type.MouseButtonPress
+            return is_press and self._take_press(watched, cast(QMouseEvent, event))
         if not isinstance(event, QKeyEvent) or event.type() == QEvent.Type.ShortcutOverride:
             return False
         is_space, is_press = event.key() == Qt.Key.Key_Space, event.type() == QEvent.Type.KeyPress

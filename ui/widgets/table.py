@@ -1,6 +1,6 @@
 """The look that every table shares: whole rows, no grid, and words in place of an empty table."""
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
+from PySide6.QtCore import QAbstractItemModel, QItemSelectionModel, QModelIndex, QPersistentModelIndex, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QTableView
 
@@ -24,6 +24,8 @@ class Table(QTableView):
         self.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         self.horizontalHeader().setHighlightSections(False)
         self.horizontalHeader().setSectionsClickable(False)
+        # With the table's own, each paint of the header would ask every row whether it is selected.
+        self.horizontalHeader().setSelectionModel(QItemSelectionModel(model, self))
 
     def say_when_empty(self, text: str) -> None:
         if text != self.empty_text:

@@ -145,6 +145,18 @@ def test_feet_are_shown_and_typed_and_looking_changes_nothing(session, open_scre
     assert "152.4 m" in screen.findings.list.item(0).text()
 
 
+def test_a_large_file_is_read_beside_the_window(session, open_screen, qtbot, tmp_path):
+    hands, path = open_screen(session), tmp_path / "long.plan"
+    save_plan(scattered(3000), path)
+    hands.screen.files.open_path(path)
+    assert hands.plan.is_empty and "Reading long.plan" in hands.screen.message.text()
+    qtbot.waitUntil(lambda: len(hands.plan.items) == 3000, timeout=60_000)
+    path.write_bytes(path.read_bytes()[:-100])
+    hands.screen.files.open_path(path)
+    qtbot.waitUntil(lambda: bool(hands.showing(QMessageBox)), timeout=60_000)
+    assert "long.plan" in hands.showing(QMessageBox)[0].text() and len(hands.plan.items) == 3000
+
+
 def test_a_limit_typed_with_its_unit_can_then_be_stepped(session, open_screen):
     hands = open_screen(session)
     hands.type("Ceiling", "90 m")
