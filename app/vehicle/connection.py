@@ -10,60 +10,22 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from app.folders import open_links_dir
 from app.parameters.keys import station_key
 from app.vehicle.alerts import Severity
 from app.vehicle.link_status import LinkStatus
-from app.vehicle.relay import HEADER, Kind, Mailbox, Relay, RelayAddress, address_file, batches
+from app.vehicle.relay import Relay
+from app.vehicle.sharing import HEADER, Kind, Mailbox, RelayAddress, batches, find_relay
 from app.vehicle.station import Station
 from onboard.errors import EmberwingError, describe
 from onboard.link.frames import FrameSplitter
 from onboard.link.ports import make_port, wait_readable
 
 _STATUS_S = 0.25
-_RELAY_ANSWER_S = 0.5
 _RELAY_LOST_S = 3.0
 _RETRY_S = 1.0
 _SLEEP_S = 3.0
 
 _log = logging.getLogger(__name__)
-
-
-def shared_links() -> list[str]:
-    """The links that this user's running stations hold."""
-    links = set()
-    with contextlib.closing(Mailbox()) as mailbox:
-        for path in open_links_dir().glob("*.json"):
-            with contextlib.suppress(OSError, ValueError, KeyError):
-                if status := _greet(mailbox, RelayAddress.from_json(path.read_text())):
-                    links.add(status.link)
-    return sorted(links)
-
-
-def shared_status(link: str) -> LinkStatus | None:
-    """None unless one of this user's programs holds the link."""
-    with contextlib.closing(Mailbox()) as mailbox:
-        found = _find_relay(mailbox, link)
-    return found[1] if found else None
-
-
-def _find_relay(mailbox: Mailbox, link: str) -> tuple[RelayAddress, LinkStatus] | None:
-    with contextlib.suppress(OSError, ValueError, KeyError, EmberwingError):
-        address = RelayAddress.from_json(address_file(link).read_text())
-        if status := _greet(mailbox, address):
-            return address, status
-    return None
-
-
-def _greet(mailbox: Mailbox, address: RelayAddress) -> LinkStatus | None:
-    mailbox.post(address.token.encode() + bytes([Kind.STATUS]), address.port)
-    deadline_s = time.monotonic() + _RELAY_ANSWER_S
-    while time.monotonic() < deadline_s:
-        wait_readable([mailbox], deadline_s - time.monotonic())
-        for datagram, sender in mailbox.collect(1):
-            if sender == address.port and datagram[:1] == bytes([Kind.STATUS]):
-                return LinkStatus(**json.loads(datagram[HEADER.size :]))
-    return None
 
 
 class Connection:
@@ -158,11 +120,10 @@ class Connection:
             time.sleep(0.05)
 
     def _find_or_start_relay(self) -> RelayAddress:
-        # A relay of our own that has died leaves its address behind.
-        if self._relay_process is None and (found := _find_relay(self._mailbox, self.link)):
-            self.station.wanted_system = self.station.wanted_system or found[1].system
-            return found[0]
-        self._relay_process = None
+        if found := find_relay(self.link):
+            address, status = found
+            self.station.wanted_system = self.station.wanted_system or status.system
+            return address
         return self._start_process() if self._own_process else self._start_thread()
 
     def _start_thread(self) -> RelayAddress:
@@ -204,7 +165,7 @@ class Connection:
     def _end_own_relay(self) -> None:
         if self._stop_relay is not None:
             self._stop_relay()
-            self._stop_relay = None
+            self._stop_relay = self._relay_process = None
 
     def _exchange(self, relay: RelayAddress) -> None:
         """Until we close, or the relay has gone."""

@@ -9,7 +9,9 @@ import sys
 import time
 from collections.abc import Iterator
 
-from app.vehicle.connection import Connection, shared_status
+from app.folders import open_links_dir
+from app.vehicle.connection import Connection
+from app.vehicle.sharing import find_relay
 from app.vehicle.station import Station
 from onboard.errors import EmberwingError
 
@@ -23,7 +25,7 @@ _HOLDING, _STAYING = "holding", "staying"
 @contextlib.contextmanager
 def link_kept(link: str, system: int | None) -> Iterator[bool]:
     """Whether a keeper was needed. It outlives the block only if the motors are running."""
-    if (status := shared_status(link)) and status.is_supervised:
+    if (found := find_relay(link)) and found[1].is_supervised:
         yield False
         return
     process = subprocess.Popen(
@@ -40,6 +42,8 @@ def link_kept(link: str, system: int | None) -> Iterator[bool]:
     try:
         if (line := process.stdout.readline().strip()) != _HOLDING:
             raise EmberwingError(line or "The link's process did not start")
+        if find_relay(link) is None:
+            raise EmberwingError(f"Nothing was sent: the link cannot be shared through {open_links_dir()}. Is it full?")
         yield True
     finally:
         process.stdin.close()

@@ -1,112 +1,36 @@
 """Holds the port, records it, and shares it with this user's other Emberwing programs over loopback.
 
 The station runs its relay as a separate process, so `emberwing kill` gets through even when the station is frozen.
-A datagram to the relay is its secret token, a `Kind` and a body. One from it is a `Kind`, the time and a body.
 """
 
 import contextlib
 import dataclasses
-import enum
-import hashlib
 import hmac
 import json
 import math
 import os
 import secrets
-import socket
-import struct
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from app.allowance import Allowance
-from app.folders import open_links_dir
 from app.vehicle.link_status import LinkStatus
 from app.vehicle.recorder import Recorder
+from app.vehicle.sharing import HEADER, Kind, Mailbox, RelayAddress, address_file, batches
 from onboard.errors import EmberwingError
 from onboard.files import write_atomically
 from onboard.link.dialect import GROUND_STATION, mav, source_of
 from onboard.link.frames import FrameSplitter, decode
 from onboard.link.ports import Port, SerialPort, make_port, wait_readable
 
-HEADER = struct.Struct("<Bd")
-_FRAMES_PER_DATAGRAM = 28  # macOS limits a datagram to 9 kB.
 _CLIENT_TIMEOUT_S = 5.0
 _NOISE_BYTES = 150
 _NOISE_S = 2.0
 _SUPERVISED_S = 1.5
 # Twice what an autopilot's USB port can carry.
 LIMIT_BYTES_PER_S = 2_000_000
-
-
-class Kind(enum.IntEnum):
-    STATUS = 1
-    """Asks for a LinkStatus, and may name the chosen system. Or gives one."""
-    FRAMES = 2
-    NOTES = 3
-    """Frames to record without sending."""
-    GOODBYE = 4
-    """The port is free, for a client to take over."""
-
-
-@dataclasses.dataclass(frozen=True)
-class RelayAddress:
-    link: str
-    port: int
-    token: str
-
-    def to_json(self) -> str:
-        return json.dumps({"version": 1, **dataclasses.asdict(self)})
-
-    @classmethod
-    def from_json(cls, text: str) -> "RelayAddress":
-        fields = json.loads(text)
-        return cls(fields["link"], fields["port"], fields["token"])
-
-
-def address_file(link: str) -> Path:
-    """The same file for every spelling of one port."""
-    port = make_port(link)
-    if isinstance(port, SerialPort):
-        name = os.path.normcase(os.path.realpath(port.device))
-    else:
-        scheme, host, number = port.link.split(":")
-        name = f"{scheme}:{'' if scheme.endswith('in') else host.replace('localhost', '127.0.0.1')}:{number}"
-    return open_links_dir() / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
-
-
-class Mailbox:
-    """A loopback datagram socket."""
-
-    def __init__(self) -> None:
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
-        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 20)
-        self._socket.bind(("127.0.0.1", 0))
-        self._socket.setblocking(False)
-        self.port: int = self._socket.getsockname()[1]
-
-    def descriptors(self) -> list[int]:
-        return [self._socket.fileno()]
-
-    def post(self, datagram: bytes, port: int) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.sendto(datagram, ("127.0.0.1", port))
-
-    def collect(self, most: int = 64) -> Iterator[tuple[bytes, int]]:
-        with contextlib.suppress(BlockingIOError, ConnectionError):
-            for _ in range(most):
-                datagram, sender = self._socket.recvfrom(65536)
-                yield datagram, sender[1]
-
-    def close(self) -> None:
-        self._socket.close()
-
-
-def batches(frames: list[bytes]) -> Iterator[bytes]:
-    for start in range(0, len(frames), _FRAMES_PER_DATAGRAM):
-        yield b"".join(frames[start : start + _FRAMES_PER_DATAGRAM])
 
 
 class Relay:

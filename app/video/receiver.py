@@ -1,5 +1,6 @@
 """Live video: receives, decodes and records on its own threads, and keeps only the newest picture."""
 
+import math
 import queue
 import threading
 import time
@@ -16,6 +17,7 @@ from onboard.errors import EmberwingError, describe
 from onboard.video.writer import VideoWriter
 
 _RETRY_S = 1.0
+_RECORD_AGAIN_S = 10.0
 _MAX_UNWRITTEN_FRAMES = 300
 
 
@@ -77,23 +79,25 @@ class VideoReceiver:
     def _record(self) -> None:
         writer: VideoWriter | None = None
         log: str | None = None
+        retry_s = math.inf
         while (item := self._unwritten.get()) is not None:
             (frame, at_s), link = item, self._link()
             try:
-                if link.recording != log and frame.is_keyframe:
+                if (link.recording != log or at_s >= retry_s) and frame.is_keyframe:
                     if writer is not None:
                         writer.close()
-                    writer, log, self.recording_problem = None, link.recording, None
+                    writer, log, retry_s = None, link.recording, math.inf
                     if log is not None:
                         if frame.codec not in ("h264", "hevc"):
                             raise EmberwingError(f"only H.264 and H.265 are recorded, and this is {frame.codec}")
                         writer = VideoWriter(next_video_path(Path(log)), at_s, at_s + link.wall_offset_s, frame.codec)
+                    self.recording_problem = None
                 if writer is not None:
                     writer.write(frame.data, at_s, frame.is_keyframe)
             except (OSError, EmberwingError, av.FFmpegError) as error:
                 self.recording_problem = f"Video recording stopped: {describe(error)}"
                 if writer is not None:
                     writer.close()
-                writer = None
+                writer, retry_s = None, at_s + _RECORD_AGAIN_S
         if writer is not None:
             writer.close()

@@ -1,16 +1,21 @@
 """Where live video comes from. A source gives encoded frames, and None whenever it has waited a while."""
 
+import math
 import socket
+import time
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 import av
 
+from app.allowance import Allowance
 from onboard.errors import EmberwingError
-from onboard.video.rtp import Depacketizer, is_keyframe
+from onboard.video.rtp import Depacketizer, is_keyframe, is_video
 
+LIMIT_MBIT_PER_S = 100
 _WAIT_S = 0.2
+_SENDER_GONE_S = 0.5
 _RTSP_TIMEOUT_S = 3.0
 
 
@@ -57,15 +62,25 @@ class RtpSource:
                 raise EmberwingError(f"Cannot listen for video on {self.url}: {error.strerror}") from error
             self.port = network.getsockname()[1]
             self.url = f"udp://{self.host}:{self.port}"
-            depacketizer = Depacketizer()
+            yield from self._listen(network)
+
+    def _listen(self, network: socket.socket) -> Iterator[EncodedFrame | None]:
+        """Keeps to one sender while it sends, so that a second aircraft's pictures do not mix with ours."""
+        depacketizer, allowance = Depacketizer(), Allowance(LIMIT_MBIT_PER_S * 1e6 / 8)
+        chosen, heard_s = None, -math.inf
+        while True:
             yield None
-            while True:
-                try:
-                    access_units = depacketizer.feed(network.recv(65536))
-                except (TimeoutError, ConnectionError):
-                    access_units = []
-                yield from (EncodedFrame(unit, is_keyframe(unit)) for unit in access_units)
-                yield None
+            try:
+                packet, sender = network.recvfrom(65536)
+            except (TimeoutError, ConnectionError):
+                continue
+            now_s = time.monotonic()
+            if not is_video(packet) or (sender != chosen and now_s - heard_s < _SENDER_GONE_S):
+                continue
+            chosen, heard_s = sender, now_s
+            if not allowance.admits(len(packet), now_s):
+                raise EmberwingError(f"The video on {self.url} is above the limit of {LIMIT_MBIT_PER_S} Mbit/s")
+            yield from (EncodedFrame(unit, is_keyframe(unit)) for unit in depacketizer.feed(packet))
 
 
 class RtspSource:

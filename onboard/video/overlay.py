@@ -30,6 +30,8 @@ class Overlay(NamedTuple):
     """The same moment on the autopilot's clock, which lines a recording up with its logs."""
     decision: str = ""
     """What guidance did."""
+    attitude_deg: tuple[float, float, float] | None = None
+    """Roll, pitch and yaw at capture, which tell one flight's recording from another's."""
 
     def to_nal(self) -> bytes:
         """An SEI unit, which other players skip. ASCII has no zero bytes, so it needs no escaping."""
@@ -43,7 +45,8 @@ class Overlay(NamedTuple):
             ]
             for box in self.boxes[:_MAX_BOXES]
         ]
-        fields = [_VERSION, self.captured_s, self.autopilot_s, self.decision, boxes]
+        attitude_deg = self.attitude_deg and [round(float(angle), 1) for angle in self.attitude_deg]
+        fields = [_VERSION, self.captured_s, self.autopilot_s, self.decision, boxes, attitude_deg]
         payload = _TAG + json.dumps(fields, separators=(",", ":")).encode()
         full, rest = divmod(len(payload), 255)
         return _SEI_NAL + _USER_DATA + b"\xff" * full + bytes([rest]) + payload + _STOP_BIT
@@ -56,7 +59,7 @@ class Overlay(NamedTuple):
             return None
         try:
             text = access_unit[start + len(_TAG) : access_unit.index(_STOP_BIT, start + len(_TAG))]
-            version, captured_s, autopilot_s, decision, rows = json.loads(text)
+            version, captured_s, autopilot_s, decision, rows, angles = json.loads(text)
             boxes = [
                 Box(
                     str(label),
@@ -70,6 +73,9 @@ class Overlay(NamedTuple):
             overlay = cls(
                 boxes, _finite(captured_s), None if autopilot_s is None else _finite(autopilot_s), str(decision)
             )
+            if angles is not None:
+                roll_deg, pitch_deg, yaw_deg = map(_finite, angles)
+                overlay = overlay._replace(attitude_deg=(roll_deg, pitch_deg, yaw_deg))
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
             return None
         return overlay if version == _VERSION else None

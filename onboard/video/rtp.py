@@ -28,6 +28,11 @@ def is_keyframe(access_unit: bytes) -> bool:
     return any(nal[0] & 0x1F == _IDR for nal in split_nals(access_unit))
 
 
+def is_video(packet: bytes) -> bool:
+    """Lower payload types are RTCP and fixed formats, never H.264."""
+    return len(packet) > _HEADER.size and packet[0] & 0xC0 == _VERSION_2 and packet[1] & 0x7F >= _PAYLOAD_TYPE
+
+
 class Packetizer:
     def __init__(self) -> None:
         self._sequence = 0
@@ -65,12 +70,11 @@ class Depacketizer:
         self._previous = (0, 0, -1)
 
     def feed(self, packet: bytes) -> list[bytes]:
-        if len(packet) <= _HEADER.size or packet[0] & 0xC0 != _VERSION_2:
+        if not is_video(packet):
             return []
         flags, kind, sequence, timestamp, source = _HEADER.unpack_from(packet)
         last_sequence, last_timestamp, last_source = self._previous
-        is_late = source == last_source and (last_sequence - sequence) % 65536 < _LATE_PACKETS
-        if is_late or kind & 0x7F < _PAYLOAD_TYPE:  # Lower types are RTCP and fixed formats, never H.264.
+        if source == last_source and (last_sequence - sequence) % 65536 < _LATE_PACKETS:
             return []
         self._previous = (sequence, timestamp, source)
         frames = self._finish() if (timestamp, source) != (last_timestamp, last_source) else []

@@ -37,10 +37,11 @@ class VideoSender:
         boxes: Sequence[Box],
         autopilot_s: float | None = None,
         decision: str = "",
+        attitude_deg: tuple[float, float, float] | None = None,
     ) -> None:
         """Returns at once. A frame still waiting is replaced. The caller must not change `image` afterwards."""
         with self._changed:
-            self._newest = (image, Overlay(boxes, captured_s, autopilot_s, decision))
+            self._newest = (image, Overlay(boxes, captured_s, autopilot_s, decision, attitude_deg))
             self._changed.notify()
 
     def close(self) -> None:

@@ -12,7 +12,8 @@ from pymavlink import mavutil
 
 from app.folders import recordings_dir
 from app.vehicle import flight
-from app.vehicle.connection import Connection, shared_links
+from app.vehicle.connection import Connection
+from app.vehicle.sharing import shared_links
 from app.vehicle.station import Station
 from onboard.link.commands import command
 from onboard.link.dialect import mav

@@ -13,11 +13,13 @@ import psutil
 
 from app.folders import recordings_dir
 from app.sim.aircraft import SimulatedAircraft
-from app.vehicle.connection import Connection, shared_links
+from app.vehicle.connection import Connection
 from app.vehicle.preflight_checks import TITLES
+from app.vehicle.sharing import Kind, Mailbox, find_relay, shared_links
 from app.vehicle.station import Station
-from onboard.link.frames import decode
-from onboard.link.kill import KillStage, is_kill
+from onboard.link.dialect import GROUND_STATION, Address
+from onboard.link.frames import Encoder, decode
+from onboard.link.kill import Kill, KillStage, is_kill
 from onboard.link.ports import open_port
 from tests.system.field import background, connected, posix_only, read_log, serial_radio, station_window, take_off
 from tests.waiting import wait_for
@@ -84,7 +86,7 @@ def test_bad_links_get_one_line_from_the_window_and_the_commands(emberwing, tmp_
 
 
 def test_the_kill_command_loads_nothing_heavy():
-    heavy = "{'numpy', 'PySide6', 'cv2', 'av', 'onnxruntime', 'shapely', 'pyarrow', 'rich'}"
+    heavy = "{'numpy', 'PySide6', 'cv2', 'av', 'onnxruntime', 'shapely', 'pyarrow', 'rich', 'typer'}"
     check = f"import sys, ui.cli.kill; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "\n"
 
@@ -123,3 +125,20 @@ def test_a_refused_arm_leaves_nothing_running(emberwing):
     with SimulatedAircraft(camera_hz=0, parameters={"SIM_RC_FAIL": 1, "SIM_GPS1_ENABLE": 0}) as aircraft:
         assert "refused" in emberwing("arm", "--yes", "--link", aircraft.usb_link, "--system", 1).stderr
         assert not keepers()
+
+
+def test_the_relay_takes_nothing_without_its_secret_and_hands_the_port_on(aircraft):
+    take_off(aircraft.usb_link)
+    with contextlib.ExitStack() as owner, contextlib.closing(Mailbox()) as stranger:
+        owner.enter_context(connected(aircraft.radio_link))
+        with connected(aircraft.radio_link) as guest:
+            address, status = find_relay(aircraft.radio_link)
+            kill = b"".join(map(Encoder(GROUND_STATION).encode, Kill(Address(1, 1), 0).step(0)))
+            stranger.post(b"0" * len(address.token) + bytes([Kind.FRAMES]) + kill, address.port)
+            sent_s = time.monotonic()
+            wait_for(lambda: guest.state.armed.at_s > sent_s + 0.5)
+            assert guest.state.is_armed and not list(stranger.collect())
+            owner.close()
+            wait_for(lambda: guest.link.recording not in (None, status.recording))
+            guest.kill()
+            wait_for(lambda: guest.kill_switch.stage is KillStage.CONFIRMED)

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from app.sim.radio import Radio
-from app.vehicle.connection import shared_links
+from app.vehicle.sharing import shared_links
 from tests.sitl import Sitl
 from tests.system.field import posix_only, station_window, take_off
 from tests.waiting import wait_for

@@ -1,47 +1,57 @@
-"""`emberwing kill`."""
+"""`emberwing kill`. It does without typer, which takes longer to load than all the rest."""
 
+import argparse
+import json
+import sys
 import time
-from typing import Annotated
 
-import typer
-
-from app.vehicle.connection import Connection, shared_links
+from app.vehicle.connection import Connection
 from app.vehicle.kill_switch import UNCONFIRMED_TEXT
+from app.vehicle.sharing import shared_links
 from app.vehicle.station import Station
 from onboard.errors import EmberwingError
 from onboard.link.kill import GIVE_UP_S, KillStage
-from ui.cli.common import JsonOption, SystemOption, YesOption, confirm, emit, new_app, say
 
-app = new_app()
+_SUMMARY = "Stop the motors now. A flying aircraft falls. Exits 0 only when the autopilot confirms it."
 
 
-@app.command()
-def kill(
-    link: Annotated[str | None, typer.Option("--link", metavar="LINK", help="By default, the open station's")] = None,
-    system: SystemOption = None,
-    yes: YesOption = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Stop the motors now. A flying aircraft falls. Exits 0 only when the autopilot confirms it."""
+def app(args: list[str], prog_name: str) -> None:
+    parser = argparse.ArgumentParser(prog_name, description=_SUMMARY, allow_abbrev=False)
+    parser.add_argument("--link", help="By default, the open station's")
+    parser.add_argument("--system", metavar="N", type=int, help="Which vehicle, where the link has several")
+    parser.add_argument("--yes", "-y", action="store_true", help="Answer the confirmation")
+    parser.add_argument("--json", action="store_true", help="Print only JSON")
+    options = parser.parse_args(args)
+    if options.system is not None and not 1 <= options.system <= 254:
+        parser.error("--system is a number from 1 to 254")
+    confirmed = _kill(options.link or _only_shared_link(), options.system, options.yes)
+    if options.json:
+        print(json.dumps({"confirmed": confirmed}))
+    elif confirmed:
+        print("Kill confirmed: the motors have stopped")
+    if not confirmed:
+        raise EmberwingError(UNCONFIRMED_TEXT)
+
+
+def _kill(link: str, system: int | None, yes: bool) -> bool:
     station = Station(system=system, telemetry=False, supervising=False)
-    with Connection(station, link or _only_shared_link()) as connection:
+    with Connection(station, link) as connection:
         connection.wait_until_open()
-        confirm("Stop the motors? A flying aircraft will fall.", yes)
+        if not yes:
+            from ui.cli.common import confirm
+
+            confirm("Stop the motors? A flying aircraft will fall.", yes)
         # With a known vehicle there is no waiting: the way up may work while the way down does not.
         if station.wanted_system is None:
             connection.wait_for_vehicle(GIVE_UP_S)
         station.kill()
-        say("Kill sent")
+        print("Kill sent", file=sys.stderr)
         acknowledged = False
         while station.kill_switch.is_active and connection.is_running:
             if not acknowledged and (acknowledged := station.kill_switch.stage is KillStage.ACKNOWLEDGED):
-                say("Kill acknowledged")
+                print("Kill acknowledged", file=sys.stderr)
             time.sleep(0.005)
-        confirmed = station.kill_switch.stage is KillStage.CONFIRMED
-    if confirmed or as_json:
-        emit({"confirmed": confirmed}, as_json, "Kill confirmed: the motors have stopped")
-    if not confirmed:
-        raise EmberwingError(UNCONFIRMED_TEXT)
+        return station.kill_switch.stage is KillStage.CONFIRMED
 
 
 def _only_shared_link() -> str:

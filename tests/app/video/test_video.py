@@ -1,12 +1,14 @@
 import contextlib
 import socket
 import threading
+import time
 
 import av
 import numpy as np
 import pytest
 
 from app.vehicle.link_status import LinkStatus
+from app.video import sources
 from app.video.picture import PictureDecoder
 from app.video.receiver import VideoReceiver
 from app.video.recording import VideoRecording, videos_beside
@@ -146,3 +148,39 @@ def test_a_busy_port_and_a_bad_address_are_named():
         assert "in use" in second.problem
     with pytest.raises(EmberwingError, match="no video address"):
         VideoReceiver("ftp://somewhere")
+
+
+def test_a_second_sender_waits_until_the_first_is_silent(monkeypatch):
+    monkeypatch.setattr(sources, "_SENDER_GONE_S", 1000)
+    with contextlib.ExitStack() as stack:
+        receiver = stack.enter_context(contextlib.closing(VideoReceiver("udp://127.0.0.1:0")))
+        ours, other = (stack.enter_context(contextlib.closing(VideoSender(receiver.source.url))) for _ in range(2))
+        for number in range(12):
+            ours.send(scene(number)[0], number / 20, scene(number)[1], decision="ours", attitude_deg=(1, -2, 3.14))
+            wait_for(lambda count=number: receiver.received > count)
+            assert receiver.latest.overlay[-2:] == ("ours", (1, -2, 3.1)) and box_fits(receiver.latest)
+            other.send(scene(90)[0], number / 20, [], decision="other")
+        monkeypatch.setattr(sources, "_SENDER_GONE_S", 0)
+        wait_for(lambda: other.send(scene(90)[0], time.monotonic(), []) or not receiver.latest.overlay.boxes)
+
+
+def test_video_above_the_limit_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr(sources, "LIMIT_MBIT_PER_S", 0.01)
+    with (
+        contextlib.closing(VideoReceiver("udp://127.0.0.1:0")) as receiver,
+        running(stream_noise, f"rtp://127.0.0.1:{receiver.source.port}?rtcpport={receiver.source.port}", "rtp"),
+    ):
+        assert "above the limit" in wait_for(lambda: receiver.problem)
+
+
+def test_video_recording_goes_on_once_the_disk_works_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("app.video.receiver._RECORD_AGAIN_S", 0)
+    log = tmp_path / "missing" / "flight.tlog"
+    with (
+        contextlib.closing(VideoReceiver("udp://127.0.0.1:0", link=lambda: LinkStatus(recording=str(log)))) as receiver,
+        contextlib.closing(VideoSender(receiver.source.url)) as sender,
+    ):
+        wait_for(lambda: sender.send(scene(0)[0], time.monotonic(), []) or receiver.recording_problem)
+        log.parent.mkdir()
+        wait_for(lambda: sender.send(scene(0)[0], time.monotonic(), []) or not receiver.recording_problem)
+    assert videos_beside(log)

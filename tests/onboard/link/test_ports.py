@@ -120,3 +120,35 @@ def test_a_replugged_radio_is_found_under_its_new_name_and_its_twin_is_left_alon
     os.write(new, b"back")
     assert wait_for(port.read) == b"back"
     os.close(twin)
+
+
+def test_a_seventeenth_tcp_peer_is_refused_and_the_aircraft_stays(opened):
+    server = opened("tcpin:127.0.0.1:0")
+    peers = []
+    for _ in range(17):
+        peers.append(opened(server.link.replace("tcpin", "tcp")))
+        server.read()
+    wait_for(lambda: server.read() or peers[-1].read() or peers[-1].problem)
+    server.write(b"order")
+    assert wait_for(peers[0].read) == b"order"
+
+
+def test_udp_strangers_cannot_crowd_the_aircraft_out(opened):
+    station = opened("udpin:127.0.0.1:0")
+    station.keep_to_system(1)
+    peers = [opened(station.link.replace("udpin", "udpout")) for _ in range(40)]
+    for system, peer in enumerate(peers, 1):
+        peer.write(Encoder(Address(system, 1)).encode(mav.MAVLink_command_ack_message(1, 0)))
+        wait_for(station.read)
+    station.write(b"order")
+    assert wait_for(peers[0].read) == b"order"
+
+
+def test_a_local_port_is_never_on_the_network():
+    """Nothing is opened here."""
+    listener = make_port("udpin:0.0.0.0:14550")
+    listener.keep_to_this_computer()
+    assert listener.link == "udpin:127.0.0.1:14550"
+    for link in ("tcp:autopilot.invalid:5760", "udpout:127.0.0.1.invalid:14550", "udpin:192.0.2.1:14550"):
+        with pytest.raises(EmberwingError, match="orders from the network"):
+            make_port(link).keep_to_this_computer()
