@@ -78,6 +78,12 @@ def test_the_keys_kill_from_inside_a_dialog(window, station, qtbot, opener):
     assert sends_kill(station)
 
 
+def test_a_large_dialog_opens_clear_of_the_kill(window):
+    window.resize(960, 530)
+    dialog, button = window.screens["Fly"].controls.show_preflight(), window.kill_button
+    assert dialog.frameGeometry().top() > button.mapToGlobal(button.rect().bottomLeft()).y()
+
+
 def test_stray_clicks_and_keys_never_kill(window, station, qtbot):
     button, handle = window.kill_button, window.windowHandle()
     window.activateWindow()

@@ -54,6 +54,7 @@ class ReviewPage(QSplitter):
         for rows in (self.events, self.parameters, self.mission):
             rows.picked.connect(self.playhead.seek)
         self.playhead.moved.connect(self.events.follow)
+        self.tabs.currentChanged.connect(lambda: self.events.follow(self.playhead.time_s))
         session.units_changed.connect(self._show_figures)
 
     def show_review(self, review: Review) -> None:

@@ -73,7 +73,7 @@ class PreflightPanel(QWidget):
         column_layout.addWidget(self.summary)
         column_layout.addWidget(self._unconnected)
         column_layout.addWidget(scroll, 1)
-        self.setMinimumSize(640, 420)
+        self.setMinimumSize(640, 300)
         session.refreshed.connect(self._refresh)
         self._show_checks()
 

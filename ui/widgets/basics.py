@@ -4,7 +4,7 @@ import html
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QDialog,
@@ -20,6 +20,8 @@ from PySide6.QtWidgets import (
 )
 
 from ui.icons import icon
+
+_CLEAR_OF_KILL_PX = 90
 
 
 class PlainLabel(QLabel):
@@ -96,6 +98,16 @@ def row_of(*widgets: QWidget, spacing_px: int = 6, stretch: bool = False) -> QHB
 def show_dialog(dialog: QDialog) -> None:
     dialog.setWindowModality(Qt.WindowModality.NonModal)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if (
+        (parent := dialog.parentWidget())
+        and not dialog.isVisible()
+        and dialog.testAttribute(Qt.WidgetAttribute.WA_Resized)
+    ):
+        # A large one would lie over the kill on a small display.
+        room = parent.window().geometry().adjusted(0, _CLEAR_OF_KILL_PX, 0, 0)
+        place = QRect(room.topLeft(), dialog.size().boundedTo(room.size()))
+        place.moveCenter(room.center())
+        dialog.setGeometry(place)
     dialog.show()
     dialog.raise_()
 
@@ -161,5 +173,6 @@ def pick_file(
             on_picked(path)
 
     dialog.fileSelected.connect(picked)
+    dialog.resize(820, 500)
     show_dialog(dialog)
     return dialog
