@@ -10,7 +10,7 @@ from app.vehicle.alerts import Severity
 from app.vehicle.feature import Feature
 from app.vehicle.neighbours import TWINS_TEXT
 from onboard.errors import EmberwingError
-from onboard.link.commands import command_long
+from onboard.link.commands import heartbeat_request
 from onboard.link.dialect import Address, Message, is_addressed_to, mav, source_of
 from onboard.link.jobs import Channel, Job, Procedure
 from onboard.link.kill import GIVE_UP_S, Kill, KillStage, is_kill
@@ -171,8 +171,7 @@ class KillPath(Feature):
         station = self.station
         if station.target is not None and now_s >= self._next_probe_s:
             self._next_probe_s, self._first_probe_s = now_s + self._RETRY_S, min(self._first_probe_s, now_s)
-            probe = command_long(station.target, mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)
-            station.endpoint.send(probe)
+            station.endpoint.send(heartbeat_request(station.target))
         # Just after an outage the first probe has not had its answer yet.
         if not station.is_alive:
             self._first_probe_s = now_s if station.target else math.inf

@@ -17,6 +17,7 @@ from app.vehicle.state import VehicleState
 from app.vehicle.watch import VehicleWatch
 from onboard.errors import describe
 from onboard.link.autopilots import autopilot_of, is_autopilot_heartbeat
+from onboard.link.commands import heartbeat_request
 from onboard.link.dialect import Address, Message, mav, source_of
 from onboard.link.endpoint import Endpoint
 from onboard.link.frames import V2_MARKER, Encoder, decode, frame_source
@@ -179,6 +180,8 @@ class Station:
         if now_s >= self._next_heartbeat_s:
             self._next_heartbeat_s = now_s + _HEARTBEAT_S
             frames += self._heartbeats(now_s)
+            if self.target is None and self.wanted_system is not None:
+                self.endpoint.send(heartbeat_request(Address(self.wanted_system, mav.MAV_COMP_ID_AUTOPILOT1)))
         if now_s >= self._next_tick_s:
             self._next_tick_s = now_s + _TICK_S
             self.neighbours.tick(now_s, self.supervising)

@@ -6,7 +6,7 @@ from typing import Callable
 
 from onboard.errors import EmberwingError
 from onboard.link.autopilots import mode_of
-from onboard.link.dialect import Address, mav, source_of
+from onboard.link.dialect import Address, Message, mav, source_of
 from onboard.link.jobs import Channel, M, NoAnswerError, Procedure, is_reply, request
 
 _RETRY_S = 0.35
@@ -33,6 +33,11 @@ def command_long(
 ) -> mav.MAVLink_command_long_message:
     padded = (*params, *[0.0] * (7 - len(params)))
     return mav.MAVLink_command_long_message(target.system, target.component, command_id, confirmation % 256, *padded)
+
+
+def heartbeat_request(target: Address) -> Message:
+    """Harmless, acknowledged, and sooner than the next heartbeat."""
+    return command_long(target, mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)
 
 
 def command(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 
 from onboard.link.autopilots import is_armed
-from onboard.link.commands import command_long
+from onboard.link.commands import command_long, heartbeat_request
 from onboard.link.dialect import Address, Message, mav, source_of
 
 # With param1 = 1 this number would force the motors ON.
@@ -75,7 +75,7 @@ class Kill:
             self.next_due_s = now_s + _BURST_S
             return [self._disarm() for _ in range(_BURST)]
         self.next_due_s = now_s + _REPEAT_S
-        return [self._disarm(), command_long(self.target, mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT)]
+        return [self._disarm(), heartbeat_request(self.target)]
 
     def _disarm(self) -> Message:
         self._sent += 1

@@ -51,7 +51,12 @@ def _kill(link: str, system: int | None, yes: bool) -> bool:
             if not acknowledged and (acknowledged := station.kill_switch.stage is KillStage.ACKNOWLEDGED):
                 print("Kill acknowledged", file=sys.stderr)
             time.sleep(0.005)
-        return station.kill_switch.stage is KillStage.CONFIRMED
+        if station.kill_switch.stage is KillStage.CONFIRMED:
+            return True
+        for alert in station.alerts.standing:
+            if alert.key in ("port", "signing", "twins"):  # These say why, in the station's own words.
+                print(alert.text, file=sys.stderr)
+        return False
 
 
 def _only_shared_link() -> str:
