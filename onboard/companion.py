@@ -12,14 +12,13 @@ from onboard.guidance.orders import ORDERS, Orders
 from onboard.guidance.parameters import ParameterServer
 from onboard.guidance.pilot import Pilot
 from onboard.guidance.settings import GuidanceSettings
-from onboard.guidance.telemetry import RATES_HZ, Telemetry
+from onboard.guidance.streams import keep_rates, poll_heartbeat
+from onboard.guidance.telemetry import Telemetry
 from onboard.guidance.watchdog import Observation
 from onboard.link.autopilots import autopilot_of, is_autopilot_heartbeat
-from onboard.link.commands import command_long
 from onboard.link.dialect import COMPANION, Address, Message, is_addressed_to, mav, source_of
 from onboard.link.endpoint import Endpoint
 from onboard.link.frames import Encoder
-from onboard.link.jobs import Channel, Procedure, pause
 from onboard.reports.downlink import Downlink
 from onboard.reports.health import Health, ModelStatus, Reason
 from onboard.reports.model import ModelReport
@@ -165,20 +164,12 @@ class Companion:
             if alone or source.system == self._system:
                 endpoint.target, endpoint.address = source, Address(source.system, COMPANION)
                 endpoint.encoder = Encoder(endpoint.address)
-                endpoint.run("Message rates", self._keep_rates)
+                endpoint.run("Message rates", lambda channel: keep_rates(channel, self.telemetry))
+                endpoint.run("Mode watch", poll_heartbeat)
                 endpoint.run("Airframe", self._airframe_reader.read)
                 endpoint.run("Safety settings", self._airframe_reader.watch_safety)
         if source == endpoint.target:
             endpoint.autopilot = autopilot_of(beat)
-
-    def _keep_rates(self, channel: Channel) -> Procedure[None]:
-        """Asks again whenever a stream is missing, as after the autopilot's reboot."""
-        while True:
-            for message_id, rate_hz in RATES_HZ.items():
-                channel.send(command_long(channel.target, mav.MAV_CMD_SET_MESSAGE_INTERVAL, message_id, 1e6 / rate_hz))
-            yield from pause(channel, 2.0)
-            while self.telemetry.is_on_rate(channel.now_s):
-                yield from pause(channel, 1.0)
 
     def _on_request(self, message: Message, now_s: float) -> None:
         if not isinstance(message, _COMMANDS):

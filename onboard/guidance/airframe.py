@@ -15,6 +15,7 @@ _PX4_HOLD = 5
 _PX4_RETURN_NOT_HOME, _PX4_RETURNS_WITHOUT_RALLY = 1, (2, 4)
 # GUID_OPTIONS bit 5 makes ArduCopter ignore level velocity setpoints.
 _NO_VELOCITY_CONTROL = 1 << 5
+_STICKS_END_AUTO, _STICKS_END_OFFBOARD = 1, 2  # of COM_RC_OVERRIDE
 _FENCE_CEILING, _FENCE_CIRCLE = 1, 2
 
 # Each quantity under its names, with the factor to SI units. ArduPilot 4.7 renames some and changes their units.
@@ -38,6 +39,7 @@ _NAMES: dict[Autopilot, dict[str, dict[str, float]]] = {
     PX4: {
         "timeout_s": {"COM_OF_LOSS_T": 1},
         "loss_action": {"COM_OBL_RC_ACT": 1},
+        "options": {"COM_RC_OVERRIDE": 1},
         "accel_mps2": {"MPC_ACC_HOR": 1},
         "gain_hz": {"MPC_XY_VEL_P_ACC": 1},
         "lean_deg": {"MPC_TILTMAX_AIR": 1},
@@ -71,6 +73,9 @@ def missing_safety(autopilot: Autopilot, values: Mapping[str, float]) -> dict[st
         changes["COM_OBL_RC_ACT"] = _PX4_HOLD
     if int(values.get("GUID_OPTIONS", 0)) & _NO_VELOCITY_CONTROL:
         changes["GUID_OPTIONS"] = int(values["GUID_OPTIONS"]) & ~_NO_VELOCITY_CONTROL
+    if values.get("COM_RC_OVERRIDE") == _STICKS_END_AUTO:
+        # A pilot whose sticks take a mission over expects as much with steering on.
+        changes["COM_RC_OVERRIDE"] = _STICKS_END_AUTO | _STICKS_END_OFFBOARD
     return changes
 
 

@@ -29,6 +29,7 @@ _FINAL_REPEATS, _FINAL_EVERY_S = 5, 0.25
 _REPEAT_WINDOW_S = 9.0  # the station repeats an unanswered command for less than this
 _PATIENCE_S = 2.0
 _PX4_WARM_UP_S = 1.1
+_IN_FAILSAFE = "the autopilot is in a failsafe"
 
 
 class Orders:
@@ -145,8 +146,10 @@ class Orders:
             raise EmberwingError("steering is off")
         if not self._telemetry.armed:
             raise EmberwingError("the aircraft is not armed")
-        if self._telemetry.in_failsafe:
-            raise EmberwingError("the autopilot is in a failsafe")
+        # PX4 counts its Hold for want of setpoints as a failsafe, which ends once ours flow again.
+        may_pass = self._endpoint.autopilot.is_px4 and self._telemetry.mode == self._endpoint.autopilot.hold_mode
+        if self._telemetry.in_failsafe and not may_pass:
+            raise EmberwingError(_IN_FAILSAFE)
 
     def _fit_to_fly(self, channel: Channel) -> Procedure[Motion]:
         """Waits out a passing fault, such as one late frame."""
@@ -154,10 +157,10 @@ class Orders:
         while True:
             self._check_authority()
             objection, motion = self._pilot.objection(channel.now_s), self._telemetry.motion_at(channel.now_s)
-            if objection is Reason.NONE and motion is not None:
+            if objection is Reason.NONE and motion is not None and not self._telemetry.in_failsafe:
                 return motion
             if channel.now_s >= deadline_s:
-                raise EmberwingError(objection.text)
+                raise EmberwingError(objection.text or _IN_FAILSAFE)
             yield deadline_s
 
 

@@ -16,6 +16,7 @@ _CAPABILITIES = 0xFBEF
 _SENSORS = 0x5371FC2F  # as on a quadcopter with GPS, a compass, a battery monitor and an RC receiver
 _EKF_READY = 0x33F
 _EKF_WITHOUT_GPS = 0xA7
+_EARTH_FIELD_MGAUSS = (254, 0, 406)
 _UNKNOWN_16 = 0xFFFF
 _FENCE_BREACHES = {"": 0, "Max Alt": mav.FENCE_BREACH_MAXALT}
 
@@ -222,10 +223,8 @@ def _imu(copter: Copter) -> Message:
     airframe = copter.airframe
     lift_mg = 1000 if airframe.on_ground else _int16(1000 * airframe.thrust_mps2 / GRAVITY_MPS2)
     p, q, r = (_int16(1000 * rate_radps) for rate_radps in airframe.body_rates_radps)
-    field_mgauss = cmath.rect(254, -airframe.yaw_rad)
-    return mav.MAVLink_raw_imu_message(
-        _us(copter), 0, 0, -lift_mg, p, q, r, round(field_mgauss.real), round(field_mgauss.imag), 406, 0, 2500
-    )
+    x, y, z = map(round, (airframe.pose.body_to_ned().T @ _EARTH_FIELD_MGAUSS).tolist())
+    return mav.MAVLink_raw_imu_message(_us(copter), 0, 0, -lift_mg, p, q, r, x, y, z, 0, 2500)
 
 
 def _pressure(copter: Copter) -> Message:
