@@ -19,10 +19,11 @@ from onboard.link.autopilots import autopilot_of, is_autopilot_heartbeat
 from onboard.link.dialect import COMPANION, Address, Message, is_addressed_to, mav, source_of
 from onboard.link.endpoint import Endpoint
 from onboard.link.frames import Encoder
+from onboard.link.hush import HUSH_S, is_hush
+from onboard.reporter import Reporter
 from onboard.reports.downlink import Downlink
 from onboard.reports.health import Health, ModelStatus, Reason
 from onboard.reports.model import ModelReport
-from onboard.reports.reporter import Reporter
 
 PERIOD_S = 0.05
 # While frames flow, each one brings a setpoint. The timer waits this much longer, so as not to double them.
@@ -122,7 +123,7 @@ class Companion:
             # The autopilot passes this on to the radio too. Sent only when idle, it leaves at once, as its stamp says.
             self._sync_due_s = now_s + _TIMESYNC_EVERY_S
             self.downlink.send(self.telemetry.clock.question(now_s))
-        self._reporter.fill_spare_room(self.pilot, self.telemetry, self.pilot.watchdog.newest, now_s)
+        self._reporter.fill_spare_room(self.pilot, self.telemetry, now_s)
         return frames + self.endpoint.step(now_s) + self.downlink.step(now_s)
 
     @property
@@ -172,7 +173,9 @@ class Companion:
             endpoint.autopilot = autopilot_of(beat)
 
     def _on_request(self, message: Message, now_s: float) -> None:
-        if not isinstance(message, _COMMANDS):
+        if is_hush(message):
+            self._reporter.hushed_until_s = now_s + HUSH_S * (not self.telemetry.armed)
+        elif not isinstance(message, _COMMANDS):
             try:
                 self.parameters.on_message(message)
             except EmberwingError as error:

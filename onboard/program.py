@@ -8,7 +8,7 @@ import itertools
 import logging
 import threading
 import time
-from dataclasses import replace
+from math import degrees
 from typing import Sequence
 
 import cv2
@@ -18,15 +18,13 @@ from onboard.companion import PERIOD_S, Companion
 from onboard.deploy.systemd import Supervisor
 from onboard.equipment import find_model, first_frame, make_state_dir, open_detector
 from onboard.errors import EmberwingError
-from onboard.files import read_limited, write_atomically
 from onboard.fire import FireRelay
-from onboard.guidance.parameters import settings_from_json, settings_to_json
-from onboard.guidance.settings import GuidanceSettings
 from onboard.link.frames import FrameSplitter, decode
 from onboard.link.ports import Port, SerialPort, UartSettings, open_port, wait_readable
 from onboard.lookout import Circumstances, Lookout
 from onboard.reports.model import ModelReport
-from onboard.settings import FILE_LIMIT_BYTES, Settings
+from onboard.saved_settings import SavedSettings
+from onboard.settings import Settings
 from onboard.uart_change import UartChange
 from onboard.video.overlay import Box
 from onboard.video.sender import VideoSender
@@ -52,6 +50,7 @@ def run(settings: Settings, stopping: threading.Event) -> None:
         if fire_port:
             stack.callback(fire_port.close)
         camera = stack.enter_context(open_camera(settings.camera, loop=True))
+        camera.delay_s = settings.camera_delay_ms / 1000
         make_state_dir(settings)
         store = VideoStore(settings.state_dir / "video", settings.store_mb * 10**6) if settings.store_mb else None
         video = VideoSender(settings.video_to, store) if settings.video_to or store else None
@@ -78,10 +77,9 @@ class Program:
         self._lookout = Lookout(detector, lens)
         self._lookout.warm_up(frame)
 
-        self._saved_path = settings.state_dir / "guidance.json"
-        self._calibrated_tilt_deg = lens.up_tilt_deg if lens else 0.0
-        self._saved = self._load_guidance_settings(model)
-        self.companion = Companion(self._saved, model, lens is not None, camera.is_file, settings.system)
+        classes, tilt_deg = model.classes if model else (), lens.up_tilt_deg if lens else 0.0
+        self._saved = SavedSettings(settings.state_dir / "guidance.json", classes, tilt_deg)
+        self.companion = Companion(self._saved.settings, model, lens is not None, camera.is_file, settings.system)
         send = self.companion.downlink.send
         self._guard = signing_key.SigningGuard(settings.state_dir / signing_key.FILE_NAME, self.companion.endpoint)
         self._fire = FireRelay(fire_port, send) if fire_port else None
@@ -120,6 +118,7 @@ class Program:
         finally:
             stopping.set()
             looking.join(timeout=2.0)
+            gc.unfreeze()
             gc.enable()
 
     def serve_link(self) -> float:
@@ -148,7 +147,9 @@ class Program:
             self._port.write(b"".join(companion.step(now_s)))
             decision, autopilot_s = companion.pilot.decision, telemetry.clock.to_autopilot(frame.captured_s)
         if self._video:
-            self._video.send(frame.image, frame.captured_s, _boxes(observation.sightings), autopilot_s, decision)
+            pose, boxes = now.pose, _boxes(observation.sightings)
+            attitude_deg = pose and (degrees(pose.roll_rad), degrees(pose.pitch_rad), degrees(pose.yaw_rad))
+            self._video.send(frame.image, frame.captured_s, boxes, autopilot_s, decision, attitude_deg)
 
     def _keep_looking(self, stopping: threading.Event) -> None:
         due_s, turns = time.monotonic(), itertools.count()
@@ -204,23 +205,9 @@ class Program:
             return f"What arrives on {link} is not signed with this Jetson's key"
         return f"No autopilot is heard on {link}. Check the wiring, and run `emberwing setup companion`"
 
-    def _load_guidance_settings(self, model: ModelReport | None) -> GuidanceSettings:
-        if not self._saved_path.exists():
-            return GuidanceSettings(up_tilt_deg=self._calibrated_tilt_deg)
-        data = read_limited(self._saved_path, FILE_LIMIT_BYTES)
-        try:
-            return settings_from_json(data, model.classes if model else (), self._calibrated_tilt_deg)
-        except EmberwingError as error:
-            raise EmberwingError(f"Cannot use {self._saved_path}: {error}. Delete it to use the defaults") from error
-
     def _save_guidance_settings(self) -> None:
-        settings = self.companion.pilot.settings
-        if settings is self._saved:
-            return
-        changed, self._saved = replace(settings, steering=False) != replace(self._saved, steering=False), settings
         try:
-            if changed:
-                write_atomically(self._saved_path, settings_to_json(settings, self._calibrated_tilt_deg))
+            self._saved.keep(self.companion.pilot.settings)
         except EmberwingError as error:
             _log.error("%s", error)
             with self._lock:

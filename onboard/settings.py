@@ -31,6 +31,7 @@ def default_model() -> Path:
 class Settings:
     link: str = ""
     camera: str = ""
+    camera_delay_ms: float = 0.0
     model: Path | None = None
     calibration: Path | None = None
     fire: str | None = None
@@ -75,6 +76,7 @@ class Option(NamedTuple):
 OPTIONS = {
     "link": Option(str, "LINK", "the autopilot: /dev/ttyTHS0,115200, or tcp:, udpin: or udpout:127.0.0.1:PORT"),
     "camera": Option(str, "SOURCE", "usb:0, csi:0, /dev/video0, rtsp://… or a file, which loops and never steers"),
+    "camera_delay_ms": Option(_number(float, 0, 500), "MS", "from the shutter to a frame's arrival (default 0)"),
     "model": Option(_path, "FILE", "an ONNX detector (default: the one from `emberwing model get yolox-nano`)"),
     "calibration": Option(_path, "FILE", "from `emberwing camera calibrate`; without it, no ranges and no steering"),
     "fire": Option(str, "PORT", "the fire node's serial port"),

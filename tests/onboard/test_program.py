@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -13,10 +14,13 @@ import cv2
 import numpy as np
 import pytest
 
+from onboard import program
+from onboard.guidance.watchdog import Observation
 from onboard.link.dialect import COMPANION, GROUND_STATION, Address, mav
 from onboard.link.frames import Encoder, FrameSplitter, decode
 from onboard.link.ports import open_port, wait_readable
 from onboard.reports.health import CameraStatus, Health, ModelStatus, Reason
+from onboard.settings import Settings
 
 ROOT = Path(__file__).parents[2]
 MODEL = ROOT / "resources" / "models" / "demo.onnx"
@@ -130,3 +134,26 @@ def test_it_feeds_systemds_watchdog(port, clip, monkeypatch):
         monkeypatch.setenv("NOTIFY_SOCKET", folder + "/notify")
         with running(port, camera=clip, store_mb=0):
             assert [systemd.recv(100) for _ in range(2)] == [b"READY=1\nWATCHDOG=1"] * 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="systemd's socket")
+def test_a_hung_detector_starves_systemds_watchdog(port, clip, monkeypatch, tmp_path):
+    stopping = threading.Event()
+    monkeypatch.setattr(program, "_HUNG_S", 0.9)
+    monkeypatch.setattr(program.Lookout, "observe", lambda *_: stopping.wait() and Observation(0.0))
+    settings = Settings(port.link.replace("tcpin", "tcp"), str(clip), state_dir=tmp_path, store_mb=0)
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(folder + "/notify")
+        monkeypatch.setenv("NOTIFY_SOCKET", folder + "/notify")
+        flying = threading.Thread(target=program.run, args=(settings, stopping))
+        flying.start()
+        try:
+            systemd.settimeout(90)
+            systemd.recv(100)
+            systemd.settimeout(2)
+            with pytest.raises(socket.timeout):
+                systemd.recv(100)
+            assert flying.is_alive()
+        finally:
+            stopping.set()
+            flying.join()

@@ -5,8 +5,8 @@ import pytest
 import onboard.deploy
 from onboard.errors import EmberwingError
 from onboard.geo import GeoPoint
-from onboard.guidance.parameters import settings_from_json, settings_to_json
 from onboard.guidance.settings import GuidanceSettings, Landmark
+from onboard.saved_settings import settings_from_json, settings_to_json
 from onboard.settings import load_settings
 
 

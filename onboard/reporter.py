@@ -20,6 +20,7 @@ _CHANGE_GAP_S = 0.15
 _DETECTIONS_EVERY_S = 0.25
 _NOTHING_SEEN_EVERY_S = 1.0
 _MODEL_PAGE_EVERY_S = 2.0
+_HUSHED_EVERY_S = 2.0
 
 
 class Reporter:
@@ -27,7 +28,7 @@ class Reporter:
         self._downlink, self._parameters = downlink, parameters
         self._pages = itertools.cycle(model.to_messages() if model else [])
         self._health = Health()
-        self._health_s = self._detections_due_s = self._page_due_s = -math.inf
+        self._health_s = self._detections_due_s = self._page_due_s = self.hushed_until_s = -math.inf
 
     def tell_health(self, health: Health, now_s: float) -> None:
         changed = _essence(health) != _essence(self._health)
@@ -35,7 +36,7 @@ class Reporter:
             self._health, self._health_s = health, now_s
             self._downlink.send(health.to_message())
 
-    def fill_spare_room(self, pilot: Pilot, telemetry: Telemetry, newest: Observation, now_s: float) -> None:
+    def fill_spare_room(self, pilot: Pilot, telemetry: Telemetry, now_s: float) -> None:
         if not self._downlink.is_idle(now_s):
             return
         overdue = now_s - self._detections_due_s > _NOTHING_SEEN_EVERY_S
@@ -45,8 +46,9 @@ class Reporter:
             self._page_due_s = now_s + _MODEL_PAGE_EVERY_S
             self._downlink.send(page)
         elif now_s >= self._detections_due_s:
-            report = _detections(pilot, telemetry, newest, now_s)
-            self._detections_due_s = now_s + (_DETECTIONS_EVERY_S if report.obstacles else _NOTHING_SEEN_EVERY_S)
+            report = _detections(pilot, telemetry, pilot.watchdog.newest, now_s)
+            gap_s = _DETECTIONS_EVERY_S if report.obstacles else _NOTHING_SEEN_EVERY_S
+            self._detections_due_s = now_s + (_HUSHED_EVERY_S if now_s < self.hushed_until_s else gap_s)
             self._downlink.send(report.to_message())
 
 
