@@ -6,7 +6,6 @@ from pathlib import Path
 from app.folders import config_dir
 from app.maps.mbtiles import MbTiles
 from app.maps.settings import read_settings, write_settings
-from app.maps.tiles import Tile as Tile
 from app.maps.tiles import TileSource
 
 OPENSTREETMAP = "https://tile.openstreetmap.org/{z}/{x}/{y}.png"
@@ -14,7 +13,7 @@ NO_TILES = "none"
 
 
 def open_source(address: str) -> TileSource | None:
-    """None for `none`: the map is then a metric grid."""
+    """None for `none`: the map is then a plain grid."""
     address = address.strip()
     if address.lower() == NO_TILES:
         return None
