@@ -9,6 +9,8 @@ from shapely.geometry.base import BaseGeometry
 
 from app.mission.geometry import Points
 
+_WIDENING, _FEW_CORNERS = 2, 200
+
 
 class PathFinder:
     """Paths stay in `allowed`, and bend only at corners of `inner`, which lies a margin inside it."""
@@ -17,7 +19,7 @@ class PathFinder:
         self._allowed = allowed
         shapely.prepare(allowed)
         self._corners, self._edges = _inward_corners(inner)
-        self._visible: dict[int, NDArray[np.intp]] = {}
+        self._visible: dict[int, tuple[NDArray[np.bool_], NDArray[np.bool_]]] = {}
 
     def allows(self, point: Points) -> bool:
         return bool(shapely.intersects_xy(self._allowed, *point))
@@ -30,6 +32,16 @@ class PathFinder:
         """The corners to pass between two points, or None if there is no way."""
         if self.is_clear(start, end):
             return np.empty((0, 2))
+        # No path through a corner is shorter than this. Most detours are short, so far corners are tried last.
+        through_m = np.hypot(*(self._corners - start).T) + np.hypot(*(self._corners - end).T)
+        longest_m = _WIDENING * float(np.hypot(*(end - start)))
+        while len(through_m) > _FEW_CORNERS and 0 < longest_m < through_m.max():
+            if (found := self._search(start, end, np.flatnonzero(through_m <= longest_m), longest_m)) is not None:
+                return found
+            longest_m *= _WIDENING
+        return self._search(start, end, np.arange(len(through_m)), np.inf)
+
+    def _search(self, start: Points, end: Points, near: NDArray[np.intp], longest_m: float) -> Points | None:
         corners = self._corners
         remaining_m = np.hypot(*(corners - end).T)
         best_m = np.full(len(corners), np.inf)
@@ -38,8 +50,8 @@ class PathFinder:
         came_from: dict[int, int] = {}
 
         def offer(source: int, origin: Points, so_far_m: float) -> None:
-            targets = self._touching(origin, source)
-            targets = targets[np.isinf(best_m[targets])]
+            targets = near[np.isinf(best_m[near])]
+            targets = targets if source < 0 else self._touching(source, targets)
             reached_m = so_far_m + np.hypot(*(corners[targets] - origin).T)
             for entry in zip(
                 (reached_m + remaining_m[targets]).tolist(), reached_m.tolist(), targets.tolist(), strict=True
@@ -48,7 +60,9 @@ class PathFinder:
 
         offer(-1, start, 0.0)
         while queue:
-            _, reached_m, corner, source = heapq.heappop(queue)
+            least_m, reached_m, corner, source = heapq.heappop(queue)
+            if least_m > longest_m:
+                break
             if corner in came_from or (source < 0 and not self.is_clear(start, corners[corner])):
                 continue
             came_from[corner], best_m[corner] = source, reached_m
@@ -60,17 +74,17 @@ class PathFinder:
             offer(corner, corners[corner], reached_m)
         return None
 
-    def _touching(self, origin: Points, source: int) -> NDArray[np.intp]:
+    def _touching(self, source: int, targets: NDArray[np.intp]) -> NDArray[np.intp]:
         """A shortest path only grazes a corner, which leaves few legs to test."""
-        if source < 0:
-            return np.arange(len(self._corners))
         if source not in self._visible:
-            legs = self._corners - origin
-            grazing = _grazes(legs, self._edges) & _grazes(legs, self._edges[source : source + 1])
-            grazing[source] = False
-            targets = np.flatnonzero(grazing)
-            self._visible[source] = targets[self.is_clear(origin, self._corners[targets])] if len(targets) else targets
-        return self._visible[source]
+            self._visible[source] = np.zeros(len(self._corners), bool), np.zeros(len(self._corners), bool)
+        (tested, visible), origin = self._visible[source], self._corners[source]
+        if len(new := targets[~tested[targets]]):
+            tested[new] = True
+            legs = self._corners[new] - origin
+            new = new[_grazes(legs, self._edges[new]) & _grazes(legs, self._edges[source : source + 1])]
+            visible[new] = self.is_clear(origin, self._corners[new]) if len(new) else False
+        return np.asarray(targets[visible[targets]])
 
 
 def _cross(first: Points, second: Points) -> Points:
