@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from typing import Callable
 
 from onboard.geo import GeoPoint
-from onboard.link.dialect import Address, Message, mav
+from onboard.link.dialect import COMPANION, Address, Message, mav
 from onboard.link.frames import Encoder, FrameSplitter, decode
 from onboard.link.ports import Port
 from onboard.reports.fire import AlarmNotice, FireOrder, FireReport, OrderKind
-from onboard.reports.tunnel import COMPANION_COMPONENT
 
 # With the node's own reports that makes eight tries in 2 s: at 30 % loss, one alarm in 15,000 is later.
 URGENT_REPEAT_S = 0.3
@@ -54,7 +53,7 @@ class FireRelay:
         self._send = send
         self._splitter = FrameSplitter()
         self._node: Address | None = None
-        self._encoder = Encoder(Address(1, COMPANION_COMPONENT))
+        self._encoder = Encoder(Address(1, COMPANION))
         self._position = RecentPosition()
         self._alarms: deque[_Alarm] = deque(maxlen=KEPT_ALARMS)
         self._alarm_id = 0
