@@ -1,26 +1,30 @@
 """Seeded runs in virtual time on the built-in autopilot, with a modelled detector and the real perception and guidance.
 
 python -m tests.benchmarks.avoidance --runs 200
+python -m tests.benchmarks.avoidance --walls --model resources/models/demo.onnx --runs 24
+
+With a model, the camera is rendered and the detector is real.
 """
 
 import argparse
 import sys
 from collections import Counter
+from pathlib import Path
 
 import cv2
 
 from app.sim.referee import COLLISION_M
 from app.sim.world import Course
 from onboard.reports.health import GuidanceState
-from tests.flying.hard_courses import hard_course, kind_of
+from onboard.vision.detector import Detector
+from tests.flying.hard_courses import WALLS, hard_course, kind_of, wall_course
 from tests.flying.virtual_flight import VirtualFlight
 
 LIMIT_S = 180
 
 
-def run(seed):
-    flight = VirtualFlight(hard_course(seed), seed).start()
-    passable = kind_of(seed) != "walled in"
+def run(course, passable, detector):
+    flight = VirtualFlight(course, course.seed, detector=detector).start()
     held_s = 0.0
 
     def is_over():
@@ -50,16 +54,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--walls", action="store_true", help="rows of touching obstacles")
+    parser.add_argument("--model", type=Path)
     options = parser.parse_args()
     cv2.setNumThreads(1)
     tally, least_m = Counter(), float("inf")
     for seed in range(options.first, options.first + options.runs):
-        result, flight = run(seed)
-        tally[kind_of(seed), result] += 1
+        course, kind = (
+            (wall_course(seed), WALLS[seed % len(WALLS)]) if options.walls else (hard_course(seed), kind_of(seed))
+        )
+        result, flight = run(course, kind != "walled in", options.model and Detector(options.model))
+        tally[kind, result] += 1
         least_m = min(least_m, flight.least_clearance_m)
         print(
-            f"{seed} {kind_of(seed)}: {result} in {flight.jetson.course_s:.0f} s, {flight.least_clearance_m:.2f} m",
-            flush=True,
+            f"{seed} {kind}: {result} in {flight.jetson.course_s:.0f} s, {flight.least_clearance_m:.2f} m", flush=True
         )
     for (kind, result), count in sorted(tally.items()):
         print(f"{kind:10} {result:12} {count}")

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.demo.mission import AGILE_PARAMETERS, SIGHT_RANGE_M, mission_for
 from app.sim.flight import wind_parameters
+from app.sim.world.renderer import Renderer
 from app.vehicle.avoidance import Avoidance
 from onboard.companion import Companion
 from onboard.guidance.settings import GuidanceSettings
@@ -27,17 +28,21 @@ _PICTURES = np.random.default_rng(0).integers(0, 255, (2, 48, 64, 3), dtype=np.u
 
 
 class VirtualJetson:
-    """`fault` is None, "dead", "lost", "frozen", "black", "late" or "hung"."""
+    """`fault` is None, "dead", "lost", "frozen", "black", "late" or "hung".
 
-    def __init__(self, rig, course, seed=0, flaws=None, calibrated=True, file_source=False, **settings):
+    With a `detector`, the course is rendered for it. Otherwise the detections are modelled.
+    """
+
+    def __init__(self, rig, course, seed=0, flaws=None, calibrated=True, file_source=False, detector=None, **settings):
         self.rig, self.fault = rig, None
         self.period_s, self.latency_s = 0.05, 0.04
         self.course_began_s = math.inf
-        self.detector = ModelledDetector(course, LENS, seed, flaws)
-        model = ModelReport("modelled", "CPU", self.detector.classes)
+        self.detector = detector or ModelledDetector(course, LENS, seed, flaws)
+        self._renderer = detector and Renderer(course)
+        model = ModelReport("modelled", "CPU", tuple(self.detector.classes))
         self.companion = Companion(GuidanceSettings(up_tilt_deg=20, **settings), model, calibrated, file_source)
         self.sent = []  # (time, message)
-        self._lookout = Lookout(self.detector, LENS)
+        self._lookout = Lookout(self.detector, self._renderer.lens if detector else LENS)
         self._captures = deque()
         self._result = None
         self._capture_due_s, self._index = 0.0, 0
@@ -68,6 +73,8 @@ class VirtualJetson:
         if arrived:
             frame, self.detector.pose, self.detector.time_s = arrived
             telemetry, pilot = self.companion.telemetry, self.companion.pilot
+            if self._renderer and telemetry.armed:
+                frame = Frame(self._renderer.render(*arrived[1:]), frame.captured_s, self._index)
             pilot.watchdog.begin_frame(now_s)
             local_frame = telemetry.frame if telemetry.has_position(frame.captured_s) else None
             now = Circumstances(telemetry.pose_at(frame.captured_s), local_frame, pilot.settings)
