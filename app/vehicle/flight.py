@@ -25,7 +25,7 @@ def arm(station: Station) -> Job[None]:
 
 def disarm(station: Station) -> Job[None]:
     """Refused in flight: that is the kill's job."""
-    return station.kill_switch.run_order("Disarm", _disarm)
+    return station.kill_switch.run_order("Disarm", _disarm, moves=True)
 
 
 def start(station: Station, also_arm: bool = False) -> Job[None]:

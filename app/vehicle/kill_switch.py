@@ -53,7 +53,10 @@ class KillSwitch:
         return self.kill.next_due_s if self.kill and self.kill.is_active else math.inf
 
     def run_order(self, name: str, procedure: Callable[[Channel], Procedure[None]], moves: bool = False) -> Job[None]:
-        """A flight order. The next order or the kill cancels it; one that `moves` is refused during a kill."""
+        """A flight order. The next order or the kill cancels it.
+
+        One that `moves` the motors is refused during a kill, and while two vehicles share one id.
+        """
         if moves and (self.is_active or self._station.neighbours.has_twins):
             reason = "a kill is in progress" if self.is_active else TWINS_TEXT.lower()
             refused: Job[None] = Job(name)

@@ -89,6 +89,8 @@ class Preflight(Feature):
             waiting = [each.title for each in self.blockers if each.verdict is Verdict.WAITING]
             if not waiting:
                 break
+            if self._store.job is not None and not self._store.job.done:
+                give_up_s = max(give_up_s, channel.now_s + 1)  # PX4's list takes a minute on a bad radio.
             channel.progress(f"Preflight: {', '.join(waiting)}")
             yield from pause(channel, 0.1)
         return self.checks

@@ -8,6 +8,8 @@ from app.parameters.restore import compare, restore
 from app.parameters.store import ParameterStore
 from onboard.errors import EmberwingError
 from onboard.link.parameter_values import Parameter
+from onboard.reports.detections import DetectionReport
+from tests.benchmarks.busy_jetson import BusyJetson
 from tests.rig import Rig
 
 BAD_RADIO = {"loss": 0.3, "duplication": 0.1, "reordering": 0.1, "jitter_s": 0.05}
@@ -134,3 +136,18 @@ def test_the_store_follows_parameters_that_appear():
     write(rig, store, FOLL_ENABLE=1)
     rig.until(lambda: "FOLL_SYSID" in store.parameters, 30)
     assert store.search("foll", changed_only=True) == ["FOLL_ENABLE"]
+
+
+def test_a_talkative_jetson_makes_room_for_the_download_only_on_the_ground():
+    def reports_per_s(rig):
+        since_s = rig.now_s
+        rig.run(lambda channel: rig.station.feature(ParameterStore).load(channel, again=True))
+        reports = filter(DetectionReport.from_message, rig.messages("TUNNEL", since_s))
+        return len(list(reports)) / (rig.now_s - since_s)
+
+    rig = Rig()
+    rig.attach_companion(BusyJetson())
+    rig.advance(10)
+    on_the_ground = reports_per_s(rig)
+    rig.take_off(5)
+    assert on_the_ground < reports_per_s(rig) / 2

@@ -133,6 +133,7 @@ def test_every_real_recording_plays_through_the_station_without_a_fault(shared_d
             station.step(number / 100)
         assert station.target and station.state.attitude, path.name
         assert not [alert for alert in station.alerts.all if "Unexpected" in alert.text], path.name
+        assert not [alert for alert in station.alerts.all if "same system id" in alert.text], path.name
         assert len(summarise(station)) == 7
         autopilots.add(station.endpoint.autopilot.name)
     assert {"PX4", "ArduCopter"} <= autopilots
