@@ -19,6 +19,7 @@ BEARING_SIGMA_RAD = 0.015
 MARKING_SIGMA_M = 0.7  # how well a landmark can be put on a map
 AGREEING_CHI_SQUARED = 6.0
 WORST_CHANCE = 0.1
+MUCH_SMALLER_M = 10.0
 FEWEST_LANDMARKS = 2  # one thing alone could be any unmarked thing of its kind
 
 
@@ -72,7 +73,10 @@ class LandmarkLocator:
         support = np.array([min(len(set(table[row, 0])), len(set(table[row, 1]))) for row in agree])
         best = agree[support.argmax()]
         rivals = ~(agree & best).any(axis=1)
-        if support.max() < FEWEST_LANDMARKS or (support[rivals] == support.max()).any():
+        # GPS is seldom far wrong, so a much smaller shift counts as if one more landmark spoke for it.
+        sizes_m = np.hypot(*shifts.T)
+        modest = sizes_m < sizes_m[support.argmax()] - MUCH_SMALLER_M
+        if support.max() < FEWEST_LANDMARKS or ((support + modest)[rivals] >= support.max()).any():
             return None
         weights = np.linalg.inv(table[best][:, [4, 5, 5, 6]].reshape(-1, 2, 2))
         covariance = np.linalg.inv(weights.sum(axis=0))

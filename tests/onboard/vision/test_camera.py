@@ -70,4 +70,4 @@ def test_a_stream_that_falls_behind_is_late_but_a_drifting_or_restarted_clock_is
 def test_a_known_delay_dates_frames_earlier(clip):
     with open_camera(clip) as camera:
         camera.delay_s = 100
-        assert time.monotonic() - camera.read(20).captured_s >= 100
+        assert camera.read(20).captured_s <= time.monotonic() - 100

@@ -53,3 +53,9 @@ def test_a_row_of_like_landmarks_gives_no_fix_rather_than_a_wrong_one():
 def test_a_landmark_with_a_class_matches_only_that_class():
     silos = [mark._replace(label="silo") for mark in MARKS]
     assert LandmarkLocator(silos).update(seen_from_home(PLACES), HERE, 0) is None
+
+
+def test_two_unmarked_things_do_not_outvote_one_landmark_that_agrees_with_gps():
+    lookalikes = [(north_m - 15, east_m) for north_m, east_m in PLACES[:2]]
+    assert LandmarkLocator(MARKS).update(seen_from_home(lookalikes), HERE, 0).landmarks == 2
+    assert LandmarkLocator(MARKS).update(seen_from_home([*lookalikes, PLACES[2]]), HERE, 0) is None
