@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from app.training.augment import Batches
 
-MOST_PAINTERS = 14
+MOST_PAINTERS = 12
 
 
 class _Endless(IterableDataset):  # type: ignore[misc]

@@ -138,7 +138,7 @@ class Run:
 
     def _loop(self) -> None:
         position, settings = self._position, self._settings
-        started_s = time.monotonic() - position.seconds
+        started_s = None
         checkpoint_s = curve_s = position.seconds
         losses: list[float] = []
         for pictures, targets in self._until_done():
@@ -146,6 +146,8 @@ class Run:
             self._optimiser.step(loss, position.done)
             self._average.update(self._model)
             losses.append(loss.item())
+            # A GPU's first step can take half a minute, which would skip the learning rate's warm-up.
+            started_s = started_s or time.monotonic() - position.seconds
             before = position.done
             self._advance(time.monotonic() - started_s)
             if not self._leads:
@@ -186,7 +188,7 @@ class Run:
     def _validate(self) -> None:
         self._progress("Validating", self._position.done)
         graph = to_onnx(self._average.ema)
-        scores = self._plan.score(graph, self._plan.parts.validation)
+        scores = self._plan.score(graph, self._plan.parts.validation, self._settings.threshold)
         self._history.map50.append((self._position.seconds, scores.map50))
         self._history.map50_95.append((self._position.seconds, scores.map50_95))
         top = max(a[1] + b[1] for a, b in zip(self._history.map50, self._history.map50_95, strict=True))

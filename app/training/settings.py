@@ -36,6 +36,7 @@ class TrainSettings:
     threads: int = 0  # every core
     augmentation: str = "full"
     sizes_m: dict[str, ObjectSize] = field(default_factory=dict)
+    threshold: float | None = None  # by default, the validation part picks it
     test_fraction: float = 0.2
     seed: int = 0
     overwrite: bool = False

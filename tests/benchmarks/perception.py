@@ -32,7 +32,7 @@ FRAMES = 200
 REACH_M = 45.0  # 1.5 × a stop of 30 m from 16.7 m/s
 MATCHING_OVERLAP = 0.5
 LEAST_VISIBLE = 0.5
-SMALLEST_BOX_PX = (4, 16)  # less than this is a sliver at the frame's edge
+SMALLEST_BOX_SHARE = np.array([4, 16]) / 416  # of the view's width; less than this is a sliver at the frame's edge
 COLD_START_EVERY = 10
 
 
@@ -133,7 +133,7 @@ def fly(detector, seed, tally):
         cold_sightings = cold.process(frame, believed) if index % COLD_START_EVERY < 2 else None
         for column, label in enumerate(labels):
             size = np.subtract(label.box[2:], label.box[:2])
-            if label.visible < LEAST_VISIBLE or (size < SMALLEST_BOX_PX).any():
+            if label.visible < LEAST_VISIBLE or (size < SMALLEST_BOX_SHARE * view.width_px).any():
                 continue
             seen = sightings[rows[column]] if column in rows else None
             found = bool(seen and seen.confirmed)

@@ -49,7 +49,7 @@ def calibrate(
 @app.command()
 def render(
     folder: Annotated[Path, typer.Argument(help="A new folder")],
-    count: Annotated[int, typer.Option(min=1, max=200_000, help="How many pictures")] = 18_000,
+    count: Annotated[int, typer.Option(min=1, max=100_000, help="How many pictures")] = 36_000,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     as_json: JsonOption = False,
 ) -> None:

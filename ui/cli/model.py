@@ -44,6 +44,9 @@ def train(
     size: Annotated[str, typer.Option(help="The input, as 416 or 416x256")] = "416",
     export_size: Annotated[str | None, typer.Option(help="The input in flight, if the pictures are crops")] = None,
     augment: Annotated[str, typer.Option(help="full, overhead (also turns pictures) or light")] = "full",
+    threshold: Annotated[
+        float | None, typer.Option(min=0.02, max=1, help="The least score in flight [default: from validation]")
+    ] = None,
     test_fraction: Annotated[float, typer.Option(help="The share held out for the final score")] = 0.2,
     batch: int = 8,
     threads: Annotated[int, typer.Option(help="0 uses every core")] = 0,
@@ -69,6 +72,7 @@ def train(
         threads=threads,
         augmentation=augment,
         sizes_m=dict(map(settings.parse_real_size, real_size or [])),
+        threshold=threshold,
         test_fraction=test_fraction,
         seed=seed,
         overwrite=overwrite,

@@ -72,11 +72,11 @@ def test_torchrun_shares_the_work_and_reports_once(tmp_path, monkeypatch):
     folder, model = write_set(tmp_path / "set", 20), tmp_path / "model.onnx"
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     torchrun += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", "-m", "ui.cli.main"]
-    options = ["--from-scratch", "--network=pico", "--size=64", "--epochs=2", "--json"]
+    options = ["--from-scratch", "--network=pico", "--size=64", "--epochs=2", "--threshold=0.2", "--json"]
     done = subprocess.run([*torchrun, "model", "train", folder, "-o", model, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["device"].endswith("×2")
-    assert Detector(model).classes == ("cone", "pole")
+    assert (Detector(model).classes, Detector(model).min_score) == (("cone", "pole"), 0.2)
 
 
 def test_the_batched_loss_is_libreyolos():
