@@ -203,8 +203,8 @@ def summarise(tally):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, default=DEMO_MODEL)
-    parser.add_argument("--flights", type=int, default=40)
-    parser.add_argument("--seed", type=int, default=50_000)
+    parser.add_argument("--flights", type=int, default=120)
+    parser.add_argument("--seed", type=int, default=70_000)
     options = parser.parse_args()
     cv2.setNumThreads(1)
     detector = RememberingDetector(Detector(options.model))

@@ -20,7 +20,6 @@ from onboard.geo import Pose
 from onboard.vision.levelling import LevelView
 
 VIEW_WIDTH_PX = 512
-CROP_WIDTH_PX = 192  # crops train twice as fast; they keep the full height, since range needs a tall box's foot
 PICTURES_PER_WORLD = 30
 # Courses and benchmarks use seeds below this, so the model has never seen their landscapes, light or paint.
 FIRST_WORLD_SEED = 2**33
@@ -125,15 +124,12 @@ def _labelled_picture(rng: np.random.Generator, renderer: Renderer) -> tuple[Ima
     if rng.random() < 0.7:
         frame = degrade(rng, frame, 9 * rng.random() ** 2, rng.uniform(0, math.pi))
     view = LevelView(renderer.lens, pose, VIEW_WIDTH_PX)
-    # Crops often reach the view's edges, which would otherwise be the part least seen.
-    spare_px = view.width_px - CROP_WIDTH_PX
-    x = int(np.clip(rng.uniform(-0.2, 1.2), 0, 1) * spare_px)
-    crop = (CROP_WIDTH_PX, view.height_px)
+    extent = (view.width_px, view.height_px) * 2
     lines = []
-    for label in true_labels(course, pose, 0.0, view, owners, (x, x + CROP_WIDTH_PX)):
-        left, top, right, bottom = np.clip(np.subtract(label.box, (x, 0, x, 0)), 0, crop * 2)
+    for label in true_labels(course, pose, 0.0, view, owners):
+        left, top, right, bottom = label.box
         size = (right - left, bottom - top)
         if label.visible >= LEAST_VISIBLE and np.all(np.greater_equal(size, SMALLEST_BOX_PX)):
-            shares = np.array([(left + right) / 2, (top + bottom) / 2, *size]) / (crop * 2)
+            shares = np.array([(left + right) / 2, (top + bottom) / 2, *size]) / extent
             lines.append(f"{KINDS.index(label.kind)} {' '.join(f'{share:.5f}' for share in shares)}\n")
-    return view.warp(frame)[:, x : x + CROP_WIDTH_PX], lines
+    return view.warp(frame), lines

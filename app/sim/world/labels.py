@@ -26,18 +26,9 @@ class Label:
     visible: float  # roughly the share of it that nothing hides
 
 
-def true_labels(
-    course: Course,
-    pose: Pose,
-    time_s: float,
-    view: LevelView,
-    owners: Image,
-    crop: tuple[int, int] | None = None,
-) -> list[Label]:
-    """`owners` is what `Renderer.render` filled in for this frame. Boxes are cut at the two columns of `crop`."""
+def true_labels(course: Course, pose: Pose, time_s: float, view: LevelView, owners: Image) -> list[Label]:
+    """`owners` is what `Renderer.render` filled in for this frame."""
     seen = view.warp(owners + 1, nearest=True)
-    if crop:
-        seen[:, : crop[0]] = seen[:, crop[1] :] = 0
     labels = []
     for number, obstacle in enumerate(course.obstacles):
         north_m, east_m = np.subtract(obstacle.position_at(time_s), (pose.north_m, pose.east_m))
