@@ -27,6 +27,7 @@ _MAPPED_WITHIN_M = 80.0  # further off, ranges are too rough for a pin
 _RETRACTED_WITHIN_S = 10.0
 _SAME_OBSTACLE_M = 2.0
 _DISAGREEMENT_M = 8.0
+_DISAGREEING_S = 1.0  # one wrong match of landmarks is over sooner
 _REPORT_WAIT_S = 30.0
 
 
@@ -124,6 +125,7 @@ class Avoidance(Feature):
     def reset(self) -> None:
         self.status = AvoidanceStatus()
         self.settings: GuidanceSettings | None = None  # as last read back
+        self._disagreed_s: float | None = None
 
     def on_message(self, message: Message, now_s: float) -> None:
         self.status.update(message, now_s)
@@ -143,17 +145,26 @@ class Avoidance(Feature):
             alerts.set("guidance", *trouble)
         else:
             alerts.clear("guidance")
+        self._compare_with_gps(now_s)
 
+    def _compare_with_gps(self, now_s: float) -> None:
+        alerts, state, report = self.station.alerts, self.station.state, self.status.health
         gap_m, position = self.status.fix_gap_m(state, now_s), state.position
-        if gap_m is not None and health and health.landmark_fix and position:
-            # The two readings are up to a second apart.
-            allowed_m = _DISAGREEMENT_M + 3 * health.landmark_fix.sigma_m + position.value.ground_speed_mps
-            if gap_m > allowed_m:
-                alerts.set("landmarks", Severity.WARNING, f"The landmarks and GPS disagree by {gap_m:.0f} m")
-            elif gap_m < allowed_m / 2:
+        if gap_m is None or report is None or report.value.landmark_fix is None or position is None:
+            if not state.is_armed:
+                self._disagreed_s = None
+                alerts.clear("landmarks")
+            return
+        # The two readings are up to a second apart.
+        allowed_m = _DISAGREEMENT_M + 3 * report.value.landmark_fix.sigma_m + position.value.ground_speed_mps
+        if gap_m <= allowed_m:
+            self._disagreed_s = None
+            if gap_m < allowed_m / 2:
                 alerts.clear("landmarks", "The landmarks and GPS agree again")
-        elif not state.is_armed:
-            alerts.clear("landmarks")
+        elif self._disagreed_s is None:
+            self._disagreed_s = report.at_s
+        elif report.at_s - self._disagreed_s >= _DISAGREEING_S:
+            alerts.set("landmarks", Severity.WARNING, f"The landmarks and GPS disagree by {gap_m:.0f} m")
 
     def read_settings(self, channel: Channel) -> Procedure[GuidanceSettings]:
         values, classes = yield from self._read_values(channel)

@@ -102,7 +102,7 @@ class Route:
             self._region_m = self._site.place(item.position) if item.position else None
             yield item
         elif item.command in PASSED_ON:
-            if self._turn_rad is not None:
+            if self._turn_rad is not None or onward is None:
                 yield from self._face()
             yield item
         elif item.command == mav.MAV_CMD_CONDITION_YAW:
@@ -116,7 +116,7 @@ class Route:
                 yield replace(self._leg(*self._target(onward)), for_s=item.param1)
                 self._at = at
             else:
-                yield Wait(item.param1)
+                yield from self._hover(item.param1)
         elif item.command in (mav.MAV_CMD_CONDITION_DISTANCE, mav.MAV_CMD_CONDITION_GATE) and onward:
             yield from self._approach(item, onward)
         yield Nothing()

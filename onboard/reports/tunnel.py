@@ -6,7 +6,6 @@ from enum import IntEnum
 
 from onboard.link.dialect import Message, mav
 
-COMPANION_COMPONENT = 191
 _PAYLOAD_BYTES = 128
 BODY_LIMIT_BYTES = _PAYLOAD_BYTES - 1
 

@@ -63,7 +63,9 @@ def main():
         course, kind = (
             (wall_course(seed), WALLS[seed % len(WALLS)]) if options.walls else (hard_course(seed), kind_of(seed))
         )
-        result, flight = run(course, kind != "walled in", options.model and Detector(options.model))
+        result, flight = run(
+            course, not options.walls and kind != "walled in", options.model and Detector(options.model)
+        )
         tally[kind, result] += 1
         least_m = min(least_m, flight.least_clearance_m)
         print(

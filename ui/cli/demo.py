@@ -41,8 +41,6 @@ def demo(
         raise EmberwingError("--json reports a flight without a window: add --headless")
     if wait and headless:
         raise EmberwingError("--wait needs the window, to arm and start from")
-    # Five processes share the cores, and none of them has matrices large enough for a pool of threads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from app.demo.demo import Demo
     from app.sim.world import demo_course, load_course
 
