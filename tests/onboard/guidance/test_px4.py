@@ -1,4 +1,4 @@
-"""Against a stand-in that keeps PX4's documented rules for OFFBOARD. No real PX4 has flown this."""
+"""Against a stand-in that keeps PX4's rules for OFFBOARD. tests/system/test_px4.py flies the real one."""
 
 import math
 import struct
@@ -30,7 +30,7 @@ class Px4:
             waypoint(FRAME.to_geo(0, 20), 5),
             waypoint(FRAME.to_geo(0, 20), 0, mav.MAV_CMD_NAV_LAND),
         ]
-        self.mode, self.modes, self.texts = "HOLD", [], []
+        self.mode, self.modes, self.texts, self.in_failsafe = "HOLD", [], [], False
         self.now_s, self.setpoints_since_s, self.setpoint_s = 0.0, math.inf, -math.inf
         self.position, self.velocity, self.wanted, self.yaw_rad = [0.0] * 3, [0.0] * 3, [0.0] * 3, 0.0
         self.companion = Companion(GuidanceSettings(steering=True), ModelReport("m", "CPU", ("mast",)), True)
@@ -43,7 +43,9 @@ class Px4:
         for _ in range(round(duration_s / STEP_S)):
             self.now_s += STEP_S
             if self.mode == "OFFBOARD" and self.now_s - self.setpoint_s > 0.5:
-                self.mode = "HOLD"
+                self.mode, self.in_failsafe = "HOLD", True
+            elif self.in_failsafe and self.now_s - self.setpoint_s < 0.5:
+                self.mode, self.in_failsafe = "OFFBOARD", False
             for axis in range(3):
                 self.velocity[axis] += (
                     (self.wanted[axis] * (self.mode == "OFFBOARD") - self.velocity[axis]) * 1.8 * STEP_S
@@ -58,13 +60,18 @@ class Px4:
 
     def _stream(self):
         boot_ms, (north_m, east_m, down_m) = round(self.now_s * 1000), self.position
-        self.say(mav.MAVLink_heartbeat_message(2, mav.MAV_AUTOPILOT_PX4, 129, PX4.modes[self.mode], 4, 3))
+        if boot_ms % 1000 == 25:
+            self._beat()
         self.say(mav.MAVLink_attitude_message(boot_ms, 0, 0, self.yaw_rad, 0, 0, 0))
         place, speeds = FRAME.to_geo(north_m, east_m).to_e7(), [round(each * 100) for each in self.velocity]
         self.say(mav.MAVLink_global_position_int_message(boot_ms, *place, 0, round(-down_m * 1000), *speeds, 0))
         if boot_ms % 500 == 0:
             self.say(mav.MAVLink_extended_sys_state_message(0, 1 if down_m > -0.1 else 2))
             self.say(mav.MAVLink_home_position_message(*FRAME.origin.to_e7(), 0, 0, 0, 0, [1, 0, 0, 0], 0, 0, 0))
+
+    def _beat(self):
+        state = mav.MAV_STATE_CRITICAL if self.in_failsafe else mav.MAV_STATE_ACTIVE
+        self.say(mav.MAVLink_heartbeat_message(2, mav.MAV_AUTOPILOT_PX4, 129, PX4.modes[self.mode], state, 3))
 
     def _obey(self, message):
         kind = message.get_type()
@@ -78,6 +85,8 @@ class Px4:
             self.mode = mode if allowed else self.mode
             self.modes.append(self.mode)
             self.say(mav.MAVLink_command_ack_message(message.command, 0 if allowed else 1, 0, 0, *JETSON))
+        elif kind == "COMMAND_LONG" and message.command == mav.MAV_CMD_REQUEST_MESSAGE:
+            self._beat()
         elif kind == "PARAM_REQUEST_READ":
             value = self.parameters.get(message.param_id, 0.0)
             # An integer travels as its own bytes.
@@ -102,6 +111,20 @@ def test_streams_before_offboard_then_takes_off_flies_and_lands():
     px4.run(28)
     assert px4.modes == ["OFFBOARD", "LAND"]
     assert math.hypot(px4.position[0], px4.position[1] - 20) < 1
+
+
+def test_yields_to_a_brief_change_of_mode_and_resumes_from_the_hold_that_follows():
+    px4 = Px4(loss_action=5)
+    px4.start()
+    px4.run(6.1)
+    px4.mode = "POSITION"
+    px4.run(0.3)
+    px4.mode = "OFFBOARD"
+    px4.run(2)
+    assert (px4.mode, px4.in_failsafe, px4.companion.pilot.in_command) == ("HOLD", True, False)
+    px4.say(command_long(JETSON, mav.MAV_CMD_DO_PAUSE_CONTINUE, 1), Encoder(GROUND_STATION))
+    px4.run(3)
+    assert (px4.mode, px4.companion.pilot.in_command) == ("OFFBOARD", True)
 
 
 def test_refuses_unless_lost_setpoints_lead_to_hold():
