@@ -13,6 +13,7 @@ from typing import Self
 from app.parameters.keys import station_key
 from app.vehicle.alerts import Severity
 from app.vehicle.link_status import LinkStatus
+from app.vehicle.neighbours import free_address
 from app.vehicle.relay import Relay
 from app.vehicle.sharing import HEADER, Kind, Mailbox, RelayAddress, batches, find_relay
 from app.vehicle.station import Station
@@ -123,6 +124,8 @@ class Connection:
         if found := find_relay(self.link):
             address, status = found
             self.station.wanted_system = self.station.wanted_system or status.system
+            if not self._opened.is_set():
+                self.station.endpoint.move_to(free_address(self.station.endpoint.address, status.components))
             return address
         return self._start_process() if self._own_process else self._start_thread()
 
@@ -199,6 +202,7 @@ class Connection:
             while station.notes:
                 post(Kind.NOTES, station.notes.popleft())
             if closing:
+                post(Kind.GOODBYE, b"")
                 return
             wait_readable([self._mailbox], station.next_due_s - time.monotonic())
         if process is not None:

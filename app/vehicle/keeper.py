@@ -62,10 +62,11 @@ def _keep(link: str, system: int | None) -> None:
             return
         with contextlib.suppress(OSError):  # The command may have been killed.
             print(_STAYING, flush=True)
-        armed_s = time.monotonic()
-        while time.monotonic() - armed_s < _LINGER_S and station.state.silence_s(time.monotonic()) < _SILENCE_S:
+        needed_s = time.monotonic()
+        while time.monotonic() - needed_s < _LINGER_S and station.state.silence_s(time.monotonic()) < _SILENCE_S:
             time.sleep(0.1)
-            armed_s = time.monotonic() if station.state.is_armed else armed_s
+            # A command that found us here has started no keeper of its own, and may be about to arm.
+            needed_s = time.monotonic() if station.state.is_armed else max(needed_s, station.neighbours.command_heard_s)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The state of the port, and how well the radio carries."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from onboard.link.dialect import mav
@@ -25,6 +26,8 @@ class LinkStatus:
     """The vehicle that the port's owner has chosen."""
     is_supervised: bool = False
     """A program on this port feeds the autopilot's ground-link failsafe."""
+    components: Sequence[int] = ()
+    """The MAVLink components of the programs on this port."""
 
 
 class LinkQuality:

@@ -5,6 +5,7 @@ import random
 import socket
 import zlib
 from collections import deque
+from collections.abc import Sequence
 
 from app.vehicle.alerts import Alerts, Severity
 from onboard.link.dialect import GROUND_STATION, Address, mav, source_of
@@ -12,7 +13,8 @@ from onboard.link.dialect import GROUND_STATION, Address, mav, source_of
 # ArduPilot's ground-link failsafe watches only system 255, so a heartbeat from this one does not feed it.
 COMMAND_SYSTEM = 254
 TWINS_TEXT = "Two vehicles on this link have the same system id"
-# MAVLink leaves components 25 to 99 for private use. SiK radios have taken 68.
+# MAVLink leaves components 25 to 99 for private use.
+_RADIO_COMPONENT = 68
 _USUAL_COMPONENTS = range(25, 67, 2)
 _SPARE_COMPONENTS = range(69, 100)
 _GONE_S = 6.0
@@ -26,6 +28,14 @@ def own_address(supervising: bool) -> Address:
     """
     usual = _USUAL_COMPONENTS[zlib.crc32(socket.gethostname().encode()) % len(_USUAL_COMPONENTS)]
     return Address(GROUND_STATION.system, usual + (not supervising))
+
+
+def free_address(ours: Address, taken: Sequence[int]) -> Address:
+    """For joining this computer's other programs. The next one up, so that the same few serve all day."""
+    component = ours.component
+    while component in taken or component == _RADIO_COMPONENT:
+        component += 1
+    return Address(ours.system, component)
 
 
 def address_beside(ours: Address, theirs: Address) -> Address:
@@ -42,6 +52,7 @@ class Neighbours:
         """When another ground station was last heard. Our own commands do not count."""
         self.anyone_heard_s = -math.inf
         """The same, with the commands."""
+        self.command_heard_s = -math.inf
         self.has_twins = False
         self._feeder_heard_s = -math.inf
         self._restarts_s: deque[float] = deque(maxlen=_RESTARTS_OF_TWINS)
@@ -51,6 +62,8 @@ class Neighbours:
         self.anyone_heard_s = now_s
         if system != COMMAND_SYSTEM or not _USUAL_COMPONENTS[0] <= component <= _SPARE_COMPONENTS[-1]:
             self.station_heard_s = now_s
+        else:
+            self.command_heard_s = now_s
         if system == GROUND_STATION.system:
             self._feeder_heard_s = now_s
 

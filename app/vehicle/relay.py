@@ -7,7 +7,6 @@ import contextlib
 import dataclasses
 import hmac
 import json
-import math
 import os
 import secrets
 import sys
@@ -21,7 +20,7 @@ from app.vehicle.recorder import Recorder
 from app.vehicle.sharing import HEADER, Kind, Mailbox, RelayAddress, address_file, batches
 from onboard.errors import EmberwingError
 from onboard.files import write_atomically
-from onboard.link.dialect import GROUND_STATION, mav, source_of
+from onboard.link.dialect import GROUND_STATION, Address, mav, source_of
 from onboard.link.frames import FrameSplitter, decode
 from onboard.link.ports import Port, SerialPort, make_port, wait_readable
 
@@ -47,7 +46,7 @@ class Relay:
         self._clients: dict[int, float] = {}
         self._system: int | None = None
         self._frame_s = time.monotonic()
-        self._supervised_s = -math.inf
+        self._beats: dict[int, tuple[Address, float]] = {}
         self._allowance = Allowance(LIMIT_BYTES_PER_S)
         self._published_link = ""
         self._stopping = False
@@ -85,6 +84,9 @@ class Relay:
             self._clients = {port: at_s for port, at_s in self._clients.items() if now_s - at_s < _CLIENT_TIMEOUT_S}
             self._clients[client] = now_s
             kind, body = datagram[len(token)], datagram[len(token) + 1 :]
+            if kind == Kind.GOODBYE:
+                del self._clients[client]
+            self._beats = {port: beat for port, beat in self._beats.items() if port in self._clients}
             if kind == Kind.STATUS:
                 if body:
                     self._system = body[0] or None
@@ -94,15 +96,15 @@ class Relay:
             frames = FrameSplitter().feed(body)
             if kind == Kind.FRAMES:
                 for frame in frames:
-                    self._write(frame, now_s)
+                    self._write(frame, client, now_s)
                 self._share(frames, now_s, sender=client)
             if self._recorder is not None:
                 self._recorder.add(frames, now_s)
 
-    def _write(self, frame: bytes, now_s: float) -> None:
+    def _write(self, frame: bytes, client: int, now_s: float) -> None:
         message = decode(frame)
-        if isinstance(message, mav.MAVLink_heartbeat_message) and source_of(message).system == GROUND_STATION.system:
-            self._supervised_s = now_s
+        if isinstance(message, mav.MAVLink_heartbeat_message):
+            self._beats[client] = source_of(message), now_s
         self._port.keep_to_system(getattr(message, "target_system", 0) or self._system or 0)
         self._port.write(frame)
 
@@ -130,8 +132,17 @@ class Relay:
         if not problem and self._splitter.skipped_bytes > _NOISE_BYTES and now_s - self._frame_s > _NOISE_S:
             advice = ": the baud rate is probably wrong (radios use 57600)" if isinstance(port, SerialPort) else ""
             problem = f"{port.link} carries data, but no MAVLink{advice}"
-        is_supervised = now_s - self._supervised_s < _SUPERVISED_S
-        status = LinkStatus(port.link, port.is_wire, problem, system=self._system, is_supervised=is_supervised)
+        beats = self._beats.values()
+        status = LinkStatus(
+            port.link,
+            port.is_wire,
+            problem,
+            system=self._system,
+            is_supervised=any(
+                who.system == GROUND_STATION.system and now_s - at_s < _SUPERVISED_S for who, at_s in beats
+            ),
+            components=[who.component for who, _ in beats],
+        )
         if recorder is None:
             return status
         return dataclasses.replace(

@@ -31,7 +31,7 @@ class Kind(enum.IntEnum):
     NOTES = 3
     """Frames to record without sending."""
     GOODBYE = 4
-    """The port is free, for a client to take over."""
+    """A client is leaving. Or the port is free, for a client to take over."""
 
 
 @dataclasses.dataclass(frozen=True)

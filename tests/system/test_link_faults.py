@@ -13,6 +13,7 @@ import psutil
 
 from app.folders import recordings_dir
 from app.sim.aircraft import SimulatedAircraft
+from app.vehicle import flight
 from app.vehicle.connection import Connection
 from app.vehicle.preflight_checks import TITLES
 from app.vehicle.sharing import Kind, Mailbox, find_relay, shared_links
@@ -119,6 +120,46 @@ def test_a_mission_started_with_no_window_returns_when_the_radio_is_lost(emberwi
         assert emberwing("kill", "--yes").returncode == 0
         wait_for(lambda: not keepers())
     assert not shared_links()
+
+
+def test_the_keeper_stays_for_a_command_that_began_in_its_time(aircraft, emberwing):
+    link = aircraft.usb_link
+    assert emberwing("arm", "--yes", "--link", link, "--system", 1).returncode == 0
+    with Connection(Station(system=1, supervising=False), link) as command:
+        command.wait_for_vehicle()
+        flight.disarm(command.station).result(30)
+        disarmed_s = command.station.now_s
+        wait_for(lambda: command.station.now_s > disarmed_s + 3)
+        assert keepers() and command.station.link.is_supervised
+    wait_for(lambda: not keepers())
+
+
+def test_programs_on_one_port_keep_to_the_same_few_components(aircraft):
+    """ArduPilot has 16 signing streams, and then ignores every new sender, with its kill."""
+    first, addresses = Station(system=1, supervising=False), set()
+    own = first.endpoint.address
+    with Connection(first, aircraft.usb_link, record=False):
+        wait_for(lambda: first.link.components)
+        for _ in range(5):
+            with Connection(Station(system=1, supervising=False), aircraft.usb_link) as second:
+                second.wait_for_vehicle()
+                addresses.add(second.station.endpoint.address)
+    assert first.endpoint.address == own and len(addresses) == 1 and own not in addresses
+
+
+@posix_only
+def test_ctrl_c_at_the_kills_question_is_no_traceback(aircraft):
+    command = [sys.executable, "-m", "ui.cli.main", "kill", "--link", aircraft.usb_link]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        assert process.stderr.read(4) == "Stop"
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130 and "Traceback" not in process.stderr.read()
 
 
 def test_a_refused_arm_leaves_nothing_running(emberwing):

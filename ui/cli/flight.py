@@ -86,6 +86,8 @@ def give_order(
     with (
         link_kept(link, system) if moves else contextlib.nullcontext(False) as is_kept,
         connect(link, system, telemetry=True, record=True, features=(Avoidance,)) as station,
+        # The last flight's keeper may have ended before it heard us.
+        link_kept(link, system) if moves and not is_kept else contextlib.nullcontext(is_kept) as is_kept,
     ):
         began_s = time.monotonic()
         while listens and (waited_s := time.monotonic() - began_s) < _LISTEN_S:

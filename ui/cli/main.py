@@ -72,6 +72,9 @@ def _run(module: str, program: str, arguments: list[str]) -> None:
             raise
         print(f"Error: {describe(error)}", file=sys.stderr)
         sys.exit(1)
+    except KeyboardInterrupt:
+        print("\nInterrupted", file=sys.stderr)
+        sys.exit(130)
 
 
 if __name__ == "__main__":
