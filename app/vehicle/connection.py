@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from app.parameters.keys import station_key
+from app.parameters.keys import keep_timestamp, last_timestamp, station_key
 from app.vehicle.alerts import Severity
 from app.vehicle.link_status import LinkStatus
 from app.vehicle.neighbours import free_address
@@ -49,6 +49,8 @@ class Connection:
             station.use_signing_key(station_key())
         except EmberwingError as error:
             station.alerts.post(Severity.WARNING, f"Commands go unsigned: {error}")
+        if signer := station.endpoint.signer:
+            signer.timestamp = last_timestamp()
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
         self._thread.start()
 
@@ -103,6 +105,8 @@ class Connection:
             for job in self.station.endpoint.jobs:
                 job.cancel("the link was closed")
             self.station.endpoint.step(time.monotonic())
+            if signer := self.station.endpoint.signer:
+                keep_timestamp(signer)
             self._end_own_relay()
             self._mailbox.close()
 

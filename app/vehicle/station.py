@@ -142,6 +142,8 @@ class Station:
 
     def _receive(self, frame: bytes, now_s: float) -> None:
         source = frame_source(frame)
+        if signer := self.endpoint.signer:
+            signer.keep_up_with(frame)
         if source == self.target:
             self.quality.count(frame, now_s)
         message = decode(frame)
@@ -221,8 +223,6 @@ class Station:
                 self.alerts.set("signing", Severity.DANGER, text)
             else:
                 self.alerts.clear("signing")
-            if signer:
-                signer.accepts(frame)  # Keeps our timestamps up with the aircraft's.
 
     def _adapt_to(self, beat: mav.MAVLink_heartbeat_message) -> None:
         self.endpoint.autopilot = autopilot_of(beat)

@@ -33,9 +33,18 @@ class Signer:
         self._stream_timestamps: dict[tuple[int, int, int], int] = {}
         self.timestamp = 0
 
+    @property
+    def clock_timestamp(self) -> int:
+        return int((self._wall_clock() - _EPOCH_2015_S) * _TICKS_PER_S)
+
     def next_timestamp(self) -> int:
-        self.timestamp = max(self.timestamp + 1, int((self._wall_clock() - _EPOCH_2015_S) * _TICKS_PER_S))
+        self.timestamp = max(self.timestamp + 1, self.clock_timestamp)
         return self.timestamp
+
+    def keep_up_with(self, frame: bytes) -> None:
+        timestamp = int.from_bytes(frame[-12:-6], "little")
+        if timestamp > self.timestamp and self.has_signed(frame):
+            self.timestamp = timestamp
 
     def sign(self, frame: bytes) -> bytes:
         """Takes an unsigned frame. MAVLink 1 has no signatures, and passes unchanged."""

@@ -1,11 +1,17 @@
+import time
+
 import pytest
 
+from app.parameters.keys import keep_timestamp, key_path
+from app.vehicle.connection import Connection
 from app.vehicle.station import Station
 from app.vehicle.summary import summarise
 from onboard.link.dialect import Address, mav
 from onboard.link.frames import Encoder, FrameSplitter, decode
 from onboard.link.signing import Signer
+from onboard.signing_key import write_key
 from tests.rig import Rig
+from tests.waiting import free_udp_port
 
 ARDUCOPTER = mav.MAVLink_heartbeat_message(mav.MAV_TYPE_QUADROTOR, 3, 129, 3, 4, 3)
 
@@ -103,6 +109,22 @@ def test_an_aircraft_with_another_key_is_an_alarm():
     station.use_signing_key(bytes(32))
     play(station, 1, 2, [Signer(bytes(32)).sign(beat(1))])
     assert not station.alerts.is_set("signing")
+
+
+def test_a_kill_is_no_replay_after_a_command_that_followed_the_aircrafts_timestamps():
+    key, link = bytes(range(32)), f"udpin:127.0.0.1:{free_udp_port()}"
+    write_key(key_path(), key)
+    aircraft = Signer(key, wall_clock=lambda: time.time() + 600)
+    first, second = Station(system=1, supervising=False), Station(system=1, supervising=False)
+    Connection(first, link, record=False).close()
+    first.receive(aircraft.sign(beat(1, mav.MAVLink_attitude_message(1, 0, 0, 0, 0, 0, 0))), 0)
+    first.kill()
+    assert all(map(aircraft.accepts, first.step(0)))
+    keep_timestamp(first.endpoint.signer)
+    Connection(second, link, record=False).close()
+    second.kill()
+    frames = second.step(0)
+    assert len(frames) >= 6 and all(map(aircraft.accepts, frames))
 
 
 def test_rates_are_asked_for_again_after_a_reboot_even_on_a_bad_radio():
