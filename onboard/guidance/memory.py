@@ -130,7 +130,7 @@ def _mismatch(fresh: Obstacle, old: Obstacle) -> float:
 
 def _continues(fresh: Obstacle, old: Obstacle) -> bool:
     """A track can slide from one thing to its neighbour, and must not drag what is known of the first along."""
-    return bool(old.velocity_mps) or (not fresh.velocity_mps and _mismatch(fresh, old) < 1)
+    return bool(old.velocity_mps) or not old.ranged or (not fresh.velocity_mps and _mismatch(fresh, old) < 1)
 
 
 def _match(fresh: Obstacle, known: Sequence[Obstacle]) -> Obstacle | None:
@@ -145,7 +145,7 @@ def _match(fresh: Obstacle, known: Sequence[Obstacle]) -> Obstacle | None:
 def _best_of(fresh: Obstacle, old: Obstacle) -> Obstacle:
     """A standing thing keeps its surest place. A track that starts afresh close by often has only a guess."""
     sigma_m = old.range_sigma_m + _DRIFT_MPS * min(fresh.seen_s - old.seen_s, _PREDICTED_S)
-    if old.velocity_mps:
+    if old.velocity_mps or not old.ranged:
         return fresh
     if fresh.range_sigma_m <= sigma_m:
         # Part of it may be hidden or outside the picture now, so a size that was well measured shrinks only slowly.

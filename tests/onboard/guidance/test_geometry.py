@@ -122,6 +122,14 @@ def test_an_obstacle_is_remembered_out_of_view_and_dropped_when_looked_for_in_va
     assert memory.obstacles == []
 
 
+def test_a_tracks_first_range_replaces_the_guess_made_from_its_bearing():
+    memory = ObstacleMemory()
+    look(memory, [Sighting(1, "mast", 0.9, (0, 0, 1, 1), True, bearing_rad=0.0)], view(), 0.0)
+    assert [each.position_m for each in memory.obstacles] == [30]
+    look(memory, [Sighting(1, "mast", 0.9, (0, 0, 1, 1), True, 100, 20, 0.0)], view(), 0.05)
+    assert [each.position_m for each in memory.obstacles] == [100]
+
+
 def test_a_hidden_obstacle_is_kept_and_a_new_track_of_it_is_the_same_obstacle():
     memory = ObstacleMemory()
     look(memory, [sighting(1, 40, 0)], view(), 0.0)
