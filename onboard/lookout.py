@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import NamedTuple
+from typing import NamedTuple, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from onboard.vision.camera import Frame
 from onboard.vision.landmarks import Landmark, LandmarkLocator
 from onboard.vision.lens import Lens
 from onboard.vision.perception import STEEPEST_TILT_DEG, ObjectFinder, Perception
-from onboard.vision.sighting import Sighting
+from onboard.vision.sighting import Box, Sighting
 
 _SAMPLES_ACROSS = 40
 _BLACK_LEVEL = 20
@@ -90,6 +90,9 @@ class Lookout:
             return Observation(frame.captured_s, sightings)
         fix = self._locate(sightings, now.pose, now.local_frame, now.settings, frame.captured_s)
         return Observation(frame.captured_s, sightings, View(self._lens, now.pose), landmark_fix=fix)
+
+    def frame_boxes(self, sightings: Sequence[Sighting]) -> list[Box]:
+        return self._perception.frame_boxes(sightings) if self._perception else []
 
     def _locate(
         self, sightings: list[Sighting], pose: Pose, local_frame: LocalFrame, settings: GuidanceSettings, at_s: float

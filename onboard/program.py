@@ -147,7 +147,7 @@ class Program:
             self._port.write(b"".join(companion.step(now_s)))
             decision, autopilot_s = companion.pilot.decision, telemetry.clock.to_autopilot(frame.captured_s)
         if self._video:
-            pose, boxes = now.pose, _boxes(observation.sightings)
+            pose, boxes = now.pose, _boxes(observation.sightings, self._lookout)
             attitude_deg = pose and (degrees(pose.roll_rad), degrees(pose.pitch_rad), degrees(pose.yaw_rad))
             self._video.send(frame.image, frame.captured_s, boxes, autopilot_s, decision, attitude_deg)
 
@@ -214,11 +214,11 @@ class Program:
                 self.companion.downlink.say("the Jetson cannot save its settings")
 
 
-def _boxes(sightings: Sequence[Sighting]) -> list[Box]:
+def _boxes(sightings: Sequence[Sighting], lookout: Lookout) -> list[Box]:
     """In a crowded picture the distant things go unmarked, or their labels would hide the near ones."""
     confirmed = sorted((each for each in sightings if each.confirmed), key=lambda each: each.range_m or 0.0)
     return [
-        Box(each.label, each.score, each.box, each.range_m, each.track_id)
-        for rank, each in enumerate(confirmed)
+        Box(each.label, each.score, box, each.range_m, each.track_id)
+        for rank, (each, box) in enumerate(zip(confirmed, lookout.frame_boxes(confirmed)))
         if rank < _UNCROWDED_BOXES or (each.range_m or 0.0) < _DISTANT_M
     ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Mapping, Protocol
+from typing import Any, Mapping, Protocol, Sequence
 
 from numpy.typing import NDArray
 
@@ -68,11 +68,15 @@ class Perception:
         self._last = view, pose
         detections, tracks = self._track(view.warp(frame.image), frame.captured_s)
         observations = observe(detections, view, -pose.down_m, self.detector.sizes_m)
-        boxes = view.frame_boxes([found.box for found in detections])
         return [
-            _placed(track, found.score, box, seen, pose, frame.captured_s)
-            for track, found, box, seen in zip(tracks, detections, boxes, observations)
+            _placed(track, found.score, found.box, seen, pose, frame.captured_s)
+            for track, found, seen in zip(tracks, detections, observations)
         ]
+
+    def frame_boxes(self, sightings: Sequence[Sighting]) -> list[Box]:
+        """Where the newest frame's sightings are in the camera's own pixels. No setpoint waits for this."""
+        boxes = [each.box for each in sightings]
+        return self._last[0].frame_boxes(boxes) if self._last else boxes
 
     def _view(self, frame: Frame, pose: Pose) -> LevelView | None:
         if self.lens is None or abs(self.lens.up_tilt_deg) > STEEPEST_TILT_DEG:

@@ -25,7 +25,7 @@ class Sighting:
     track_id: int
     label: str
     score: float
-    box: Box  # in the camera's own frame
+    box: Box  # in the picture that the detector was given
     confirmed: bool = False  # enough evidence has gathered to act on
     range_m: float | None = None  # level distance from the aircraft to the thing's axis
     range_sigma_m: float | None = None

@@ -52,14 +52,15 @@ def test_one_frame_places_a_post_by_its_foot_at_any_roll_and_heading(range_m, of
     pose, bearing = Pose(5, -7, -10, roll, CRUISE, yaw), yaw + off_nose
     post = (5 + range_m * math.cos(bearing), -7 + range_m * math.sin(bearing), 1.0, 0, 12)
     frame = photograph(pose, [post])
-    (seen,) = Perception(Threshold(), LENS).process(frame, pose)
+    perception = Perception(Threshold(), LENS)
+    (seen,) = perception.process(frame, pose)
     assert seen.range_m == pytest.approx(range_m, rel=0.05)
     assert wrap_rad(seen.bearing_rad - bearing) == pytest.approx(0, abs=0.01)
     assert (seen.north_m, seen.east_m) == pytest.approx(post[:2], abs=2.5)
     assert seen.radius_m == pytest.approx(1, abs=0.25)
     assert seen.height_m == pytest.approx(12, abs=0.6)
     x, y, width, height = cv2.boundingRect(frame.image[..., 0].copy())
-    assert seen.box == pytest.approx((x, y, x + width, y + height), abs=8)
+    assert perception.frame_boxes([seen])[0] == pytest.approx((x, y, x + width, y + height), abs=8)
 
 
 def test_a_top_that_was_never_in_view_gives_no_height():
