@@ -154,7 +154,9 @@ def main():
         window = MainWindow(session)
         window.show()
         gc.freeze()
-        QTest.qWaitForWindowActive(window)
+        QTest.qWaitForWindowExposed(window)
+        window.activateWindow()  # With no window manager, nothing else gives it the keys.
+        assert QTest.qWaitForWindowActive(window)
         first_visits(window)
         screen = window.show_screen("Params")
         describe = partial(screen.open_descriptions, PARAMETERS / "copter46.apm.pdef.xml")
