@@ -41,7 +41,7 @@ def test_the_station_shows_real_boxes_flies_a_mission_and_kills(window, qtbot, s
             until(lambda: fly.video.picture and "car" in {box.label for box in fly.video.picture.overlay.boxes})
             status = station.feature(Avoidance)
             until(lambda: status.status.detections and status.status.detections.value.obstacles)
-            assert status.status.label(station.now_s) == "watch only"
+            until(lambda: status.status.label(station.now_s) == "watch only")
             until(lambda: station.state.home and station.state.battery and station.state.gps)
 
             home = station.state.home.value
