@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from onboard.guidance.telemetry import RATES_HZ, Telemetry
-from onboard.link.commands import command_long
+from onboard.link.commands import command_long, heartbeat_request
 from onboard.link.dialect import mav
 from onboard.link.jobs import Channel, Procedure, pause
 
@@ -50,5 +50,5 @@ def keep_rates(channel: Channel, telemetry: Telemetry) -> Procedure[None]:
 def poll_heartbeat(channel: Channel) -> Procedure[None]:
     """PX4's comes once a second whatever is asked, which would hide a pilot's brief change of mode."""
     while channel.autopilot.is_px4:
-        channel.send(command_long(channel.target, mav.MAV_CMD_REQUEST_MESSAGE, mav.MAVLINK_MSG_ID_HEARTBEAT))
+        channel.send(heartbeat_request(channel.target))
         yield from pause(channel, 1 / RATES_HZ[mav.MAVLINK_MSG_ID_HEARTBEAT])
