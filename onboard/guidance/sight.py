@@ -35,7 +35,7 @@ class View:
         """Which of these offsets from the aircraft lie in the picture."""
         ned = np.empty((len(level_m), 3))
         ned[:, 0], ned[:, 1], ned[:, 2] = level_m.real, level_m.imag, -up_m
-        return self._lens.contains(self._lens.project(ned @ self._camera_to_ned))
+        return self._lens.contains(*self._lens.pixels_of(*(ned @ self._camera_to_ned).T))
 
 
 class Sight:

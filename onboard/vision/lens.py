@@ -104,10 +104,6 @@ class Lens:
         flat = cv2.undistortPoints(points, self.matrix, np.array(self.distortion)).reshape(-1, 2)
         return np.column_stack([flat, np.ones(len(flat))]).astype(np.float64)
 
-    def project(self, directions: Floats) -> Floats:
-        """Pixels (…×2) for directions (…×3) in camera axes."""
-        return np.stack(self.pixels_of(directions[..., 0], directions[..., 1], directions[..., 2]), axis=-1)
-
     def pixels_of(self, right: Floats, down: Floats, ahead: Floats) -> tuple[Floats, Floats]:
         """Columns and rows for directions in camera axes. What lies behind lands far outside the picture."""
         if ahead.size and ahead.min() < _LEAST_DEPTH:
@@ -128,11 +124,8 @@ class Lens:
         corners = self.rays([(u, v) for u in (0, self.width_px) for v in (0, self.height_px)])
         return float((corners[:, :2] ** 2).sum(axis=1).max())
 
-    def contains(self, pixels: Floats) -> NDArray[np.bool_]:
-        """Which of these pixels (…×2) are in the picture."""
-        return self.contains_each(pixels[..., 0], pixels[..., 1])
-
-    def contains_each(self, columns: Floats, rows: Floats) -> NDArray[np.bool_]:
+    def contains(self, columns: Floats, rows: Floats) -> NDArray[np.bool_]:
+        """Which of these pixels are in the picture."""
         return (columns >= -0.5) & (columns <= self.width_px - 0.5) & (rows >= -0.5) & (rows <= self.height_px - 0.5)
 
     def to_json(self) -> bytes:

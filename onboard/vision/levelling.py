@@ -67,7 +67,7 @@ class LevelView:
         """Which positions are both in the view and in the camera's frame."""
         x, y = np.asarray(x_px), np.asarray(y_px)
         in_view = (x >= 0) & (x <= self.width_px) & (y >= 0) & (y <= self.height_px)
-        return np.asarray(in_view & self.lens.contains_each(*self.to_frame(x, y)))
+        return np.asarray(in_view & self.lens.contains(*self.to_frame(x, y)))
 
     def frame_boxes(self, boxes: Sequence[Box]) -> list[Box]:
         """For each box, the one in the camera's frame around the part of it that the frame shows."""
@@ -75,7 +75,7 @@ class LevelView:
             return []
         edges = np.array(boxes)
         columns, rows = self.to_frame((edges[:, ::2] @ _ACROSS)[:, :, None], (edges[:, 1::2] @ _DOWN)[:, None])
-        inside = self.lens.contains_each(columns, rows)
+        inside = self.lens.contains(columns, rows)
         # One step past the frame's edge is kept, so that a box cut by the edge reaches it.
         kept = inside | ~inside.any(axis=(1, 2), keepdims=True)
         kept[..., 1:] |= inside[..., :-1]

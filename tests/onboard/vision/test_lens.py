@@ -19,7 +19,7 @@ BARREL = Lens(1280, 720, 800.0, 790.0, 650.0, 350.0, (-0.25, 0.07, 0.001, -0.002
 def test_projection_agrees_with_opencv_and_rays_undo_it(x, y):
     direction = np.array([[x, y, 1.0]])
     expected = cv2.projectPoints(direction, np.zeros(3), np.zeros(3), BARREL.matrix, np.array(BARREL.distortion))[0]
-    assert BARREL.project(direction) == pytest.approx(expected[0], abs=1e-6)
+    assert np.column_stack(BARREL.pixels_of(*direction.T)) == pytest.approx(expected[0], abs=1e-6)
     assert BARREL.rays(expected) == pytest.approx(direction, abs=2e-3)
 
 
@@ -27,7 +27,7 @@ def test_projection_agrees_with_opencv_and_rays_undo_it(x, y):
 def test_directions_outside_the_lens_never_fold_into_the_picture(off_axis_deg, around_deg):
     off, around = math.radians(off_axis_deg), math.radians(around_deg)
     direction = np.array([math.sin(off) * math.cos(around), math.sin(off) * math.sin(around), math.cos(off)])
-    assert not BARREL.contains(BARREL.project(direction))
+    assert not BARREL.contains(*BARREL.pixels_of(*direction))
 
 
 def test_up_tilt_points_the_axis_above_the_nose():
@@ -68,7 +68,7 @@ def test_the_level_view_shows_a_point_at_its_bearing_and_slope(roll, pitch, yaw)
     pose = Pose(0, 0, -10, roll, pitch, yaw)
     bearing, slope = yaw + 0.15, math.tan(pitch + 0.2)
     direction = np.array([[math.cos(bearing), math.sin(bearing), -slope]]) @ pose.body_to_ned()
-    spot = BARREL.project(direction @ BARREL.camera_to_body())[0]
+    spot = np.concatenate(BARREL.pixels_of(*(direction @ BARREL.camera_to_body()).T))
     frame = np.zeros((720, 1280, 3), np.uint8)
     cv2.circle(frame, tuple(np.rint(spot).astype(int).tolist()), 9, (255, 255, 255), -1)
     view = LevelView(BARREL, pose, 416)
