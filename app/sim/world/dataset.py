@@ -27,7 +27,7 @@ PICTURES_PER_WORLD = 30
 PICTURES_PER_SCENE = 3
 # Courses and benchmarks use seeds below this, so the model has never seen their landscapes, light or paint.
 FIRST_WORLD_SEED = 2**33
-SMALLEST_BOX_PX = (2.0, 8.0)
+SMALLEST_BOX_PX = (2.0, 4.0)  # small flames at 200 m are 6 pixels tall
 LEAST_VISIBLE = 0.3
 UNNAMED_SHARE = 0.14  # of obstacles are of a kind that gets no box
 IN_LINE_SHARE = 0.4  # of obstacles stand before or behind another, which is what a detector finds hardest
@@ -107,7 +107,7 @@ def _random_faults(rng: np.random.Generator, seed: int) -> CameraFaults:
 
 
 def _random_pose(rng: np.random.Generator, course: Course, near: Pose) -> Pose:
-    height_m = rng.uniform(7, 14) if rng.random() < 0.7 else rng.uniform(0.4, 30)
+    height_m = rng.uniform(7, 14) if rng.random() < 0.5 else rng.uniform(0.2, 45)
     pitch_deg = rng.uniform(-52, 0) if rng.random() < 0.88 else rng.uniform(0, 35)
     roll_rad, pitch_rad = np.radians([np.clip(rng.normal(0, 22), -60, 60), pitch_deg])
     down_m = -height_m - float(course.ground_height_m(near.north_m, near.east_m))
@@ -128,15 +128,14 @@ def _random_scene(rng: np.random.Generator, world: Course) -> tuple[Pose, Course
 
     obstacles: list[Obstacle] = []
     near_m = 5 + 105 * rng.random(rng.integers(4, 23)) ** 1.3
-    for distance_m in (*near_m, *rng.uniform(110, 350, rng.integers(0, 5))):
+    for distance_m in (*near_m, *rng.uniform(110, 350, rng.integers(0, 10))):
         new = (_random_unnamed_obstacle if rng.random() < UNNAMED_SHARE else random_obstacle)(rng, *place(distance_m))
         gaps_m = [math.dist(new.position_at(0), old.position_at(0)) - old.radius_m for old in obstacles]
         if min([distance_m / 2.2, distance_m - new.reach_m, *gaps_m]) > new.radius_m:
             obstacles.append(new)
-    fires = tuple(Fire(*place(15 + 220 * rng.random() ** 2), rng.uniform(1.5, 6)) for _ in range(rng.integers(3)))
-    hills = (
-        (Hill(*place(rng.uniform(60, 160)), rng.uniform(40, 90), rng.uniform(5, 20)),) if rng.random() < 0.25 else ()
-    )
+    fires = tuple(Fire(*place(15 + 285 * rng.random() ** 1.5), rng.uniform(1.5, 6)) for _ in range(rng.integers(3)))
+    hill_radii_m = rng.uniform(40, 200, rng.choice(3, p=(0.6, 0.25, 0.15)))
+    hills = tuple(Hill(*place(rng.uniform(60, 220)), each, each * rng.uniform(0.08, 0.3)) for each in hill_radii_m)
     wind_mps = rng.normal(0, 2), rng.normal(0, 2)
     return pose, replace(world, obstacles=tuple(obstacles), fires=fires, wind_mps=wind_mps, hills=hills)
 
