@@ -258,7 +258,7 @@ def _trouble(health: Health) -> tuple[Severity, str, str | None] | None:
         return Severity.DANGER, f"The Jetson is stopping the aircraft. {reason}", "Braking"
     if health.state is GuidanceState.BLOCKED:
         if health.reason is Reason.LANDING_PLACE_BLOCKED:
-            text = "Something stands on the landing place. The aircraft waits, and looks for open ground nearby."
+            text = "Something stands on the landing place. The aircraft waits, then flies around to find open ground."
             return Severity.DANGER, text, "Landing place blocked"
         text = "No way through was found. The aircraft hovers, and will return if the way stays blocked."
         return Severity.DANGER, text, "No way through"

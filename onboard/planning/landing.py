@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from onboard.geo.vectors import UP, Array, Vector, at_height, directions, lengths
+from onboard.planning.go_around import GoAround
 from onboard.planning.leg import FINAL_HEIGHT_M, Leg
 from onboard.planning.surroundings import FENCE_KEEP_OUT_M, Surroundings
 
@@ -33,19 +34,40 @@ class LandingPlace:
         self.ground_m: Vector | None = None  # None while the place is blocked
         self.other_place_m: Vector | None = None
         self._blocked_s = 0.0
+        self._go_around: GoAround | None = None
 
-    def review(self, around: Surroundings, planned_m: Vector, elapsed_s: float, unreachable: bool) -> bool:
-        """Returns whether it has chosen another place just now."""
+    def review(self, around: Surroundings, planned_m: Vector, elapsed_s: float, no_way: bool) -> bool:
+        """Returns whether the aircraft is to head somewhere else from now on."""
         place_m = planned_m if self.other_place_m is None else self.other_place_m
-        self.ground_m = None if unreachable else ground_at(around, place_m)
+        is_leaving = self._go_around is not None and self._go_around.is_outbound
+        self.ground_m = None if no_way or is_leaving else ground_at(around, place_m)
         self._blocked_s += elapsed_s * (self.ground_m is None)
         if self._blocked_s <= _WAIT_S:
             return False
         self._blocked_s -= _SEARCH_EVERY_S
-        other_m = other_place(around, place_m)
+        other_m = self._search(around, place_m)
         if other_m is not None:
             self.ground_m = self.other_place_m = other_m
-        return other_m is not None
+            self._go_around = None
+        elif self._go_around is None:
+            self._go_around = GoAround(around, at_height(place_m, _ground_near(around, place_m)[1][2]))
+        else:
+            return self._go_around.turns(around, no_way)
+        return True
+
+    def _search(self, around: Surroundings, place_m: Vector) -> Vector | None:
+        if self._go_around is None:
+            return other_place(around, place_m)
+        if not self._go_around.approaches:
+            return None  # People expect it at the planned place, and the second look may show that to be free.
+        near_m = other_place(around, place_m)
+        return other_place(around, self._go_around.outer_m) if near_m is None else near_m
+
+    def leg(self, landing: Leg) -> Leg | None:
+        """What to fly now. None: wait."""
+        if self.ground_m is not None:
+            return self.descent(landing)
+        return self._go_around.leg(landing) if self._go_around else None
 
     def descent(self, leg: Leg) -> Leg:
         """The landing leg, ending above the ground that is really there. One that begins lower does not climb."""
@@ -57,10 +79,8 @@ class LandingPlace:
 
 
 def ground_at(around: Surroundings, place_m: Vector) -> Vector | None:
-    """The point on the ground at this place, or None if something stands there. Unseen ground is level with home."""
-    offsets_m = around.map.occupied.around(place_m, _GROUND_RADIUS_M) - at_height(place_m, 0)
-    plane = _ground_plane(offsets_m)
-    plane = np.zeros(3) if plane is None else plane
+    """The point on the ground at this place, or None if something stands there."""
+    offsets_m, plane = _ground_near(around, place_m)
     ground_m = at_height(place_m, plane[2])
     room_m = min(_room_m(offsets_m, plane, around.motion.height_m), around.map.fire_clearance_m(ground_m[None])[0])
     return ground_m if room_m > _ROOM_M else None
@@ -84,6 +104,13 @@ def other_place(around: Surroundings, place_m: Vector) -> Vector | None:
                 if np.isfinite(around.map.free.seen_free_s(ground_m + _SEEN_ABOVE_M)).all():
                     return ground_m
     return None
+
+
+def _ground_near(around: Surroundings, place_m: Vector) -> tuple[Array, Array]:
+    """The map's points as seen from the place, and the ground's plane. Unseen ground is level with home."""
+    offsets_m = around.map.occupied.around(place_m, _GROUND_RADIUS_M) - at_height(place_m, 0)
+    plane = _ground_plane(offsets_m)
+    return offsets_m, np.zeros(3) if plane is None else plane
 
 
 def _ground_plane(offsets_m: Array) -> Array | None:

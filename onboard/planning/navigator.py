@@ -87,11 +87,12 @@ class Navigator:
         motion, elapsed_s = around.motion, max(around.now_s - self._last_s, 0.0)
         if elapsed_s > 0.5:
             elapsed_s, self._last, self._headway = 0.05, Setpoint(motion.velocity_mps, motion.yaw_rad), Headway()
+        cannot_land = waits_to_land = False
         if leg.lands:
-            if self._landing.review(around, leg.end_m, elapsed_s, unreachable=self._no_way):
-                self._no_way, self._detour_m, self._headway = False, None, Headway()
-            leg = self._landing.descent(leg)
-        waits_to_land = leg.lands and self._landing.ground_m is None
+            if self._landing.review(around, leg.end_m, elapsed_s, self._no_way):
+                self._no_way, self._detour_m, self._headway, self._zigzag = False, None, Headway(), Zigzag()
+            landing_leg = self._landing.leg(leg)
+            cannot_land, waits_to_land, leg = self._landing.ground_m is None, landing_leg is None, landing_leg or leg
         if not self._steps_aside(around, leg):
             self._review_detour(around, leg, excused=waits_to_land)
 
@@ -103,13 +104,13 @@ class Navigator:
         else:
             velocity_mps, wanted_rad = self._follow(around, leg, elapsed_s)
             yaw_rad = last_yaw_rad if wanted_rad is None else wanted_rad
-        self.hindrance = self._hindrance(waits_to_land)
+        self.hindrance = self._hindrance(cannot_land)
         yaw_rad = wrap_rad(last_yaw_rad + _turn_rad(last_yaw_rad, yaw_rad, _TURN_RAD_PER_S * elapsed_s))
         self._last, self._last_s = Setpoint(velocity_mps, yaw_rad), around.now_s
         return self._last
 
-    def _hindrance(self, waits_to_land: bool) -> Hindrance:
-        if waits_to_land:
+    def _hindrance(self, cannot_land: bool) -> Hindrance:
+        if cannot_land:
             return Hindrance.LANDING_PLACE_BLOCKED
         if self._no_way:
             return Hindrance.NO_WAY

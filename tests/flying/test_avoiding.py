@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 
 from app.sim.world import Course, Obstacle, load_course
 from onboard.dialect import mav
 from onboard.link.missions.items import MissionItem, Part
 from onboard.link.missions.protocol import upload
+from onboard.mapping.obstacle_map import ObstacleMap
 from onboard.reports.health import GuidanceState, Reason
 from tests.support.hard_courses import hard_course, kind_of, ring
 from tests.support.virtual_flight import VirtualFlight
@@ -74,6 +76,35 @@ def test_lands_beside_a_landing_place_that_a_tree_stands_on_and_says_so():
     assert flight.fly(lambda: not flight.rig.copter.armed)
     assert 3 < abs(flight.position_m - 50) < 15
     assert flight.least_clearance_m > 1
+
+
+def hovering_over_home(**options):
+    """With an empty map: all ground near home is below the picture."""
+    flight = VirtualFlight(Course((0.0, 0.0), speed_mps=5, altitude_m=25), **options).start()
+    assert flight.fly(lambda: flight.track and flight.track[-1][2] > 23)
+    flight.pilot.map = ObstacleMap()
+    return flight
+
+
+def put_something_on_home(flight):
+    flight.pilot.map.occupied.assume(np.array([(0.6 * side, 0, -up) for side in (-1, 0, 1) for up in (1.6, 2.2)]), 1)
+
+
+def test_a_false_obstacle_on_home_is_gone_after_a_go_around():
+    flight = hovering_over_home()
+    put_something_on_home(flight)
+    assert flight.fly(lambda: flight.health.reason is Reason.LANDING_PLACE_BLOCKED)
+    assert flight.fly(lambda: not flight.rig.copter.armed)
+    assert max(abs(position_m) for _, position_m, _, _ in flight.track) > 20
+    assert abs(flight.position_m) < 3
+
+
+@pytest.mark.parametrize("fence_m", [300, 40])
+def test_with_home_blocked_for_good_it_goes_to_see_open_ground_and_lands_there(fence_m):
+    flight = hovering_over_home(parameters={"FENCE_ENABLE": 1, "FENCE_TYPE": 2, "FENCE_RADIUS": fence_m})
+    assert flight.fly(lambda: put_something_on_home(flight) or not flight.rig.copter.armed, 180)
+    assert 3 < abs(flight.position_m) < 25 and not flight.has_crashed
+    assert max(abs(position_m) for _, position_m, _, _ in flight.track) < fence_m
 
 
 def test_an_ignored_class_is_reported_and_its_surface_is_still_avoided():
