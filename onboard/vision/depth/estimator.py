@@ -28,6 +28,7 @@ _PATH_SLOPE = 0.11
 _FEWEST_FEATURES = 12
 _STILL_CHI_SQUARED, _LOST_CHI_SQUARED = 7.0, 300.0
 _TRUSTED_AGE = 2
+_SETTLED_FRAMES = 5
 _FIRST_INVERSE_RANGE, _RECEDING_INVERSE_RANGE = 0.02, 0.005
 _SKY_BRIGHTNESS = 0.95  # of the picture's median
 _SATURATED = 253
@@ -154,7 +155,8 @@ class DepthEstimator:
         noise = max(float(np.median(features.chi_squared)), 0.5) * 2 if len(features) else 1.0
         still = features.chi_squared < _STILL_CHI_SQUARED * noise
         still &= features.inverse_range > -3 * sigma - _RECEDING_INVERSE_RANGE
-        measured = Measurements(features.direction.T, features.inverse_range, sigma, still)
+        young = features.is_observed.sum(axis=0) < _SETTLED_FRAMES
+        measured = Measurements(features.direction.T, features.inverse_range, sigma, still, young)
 
         ahead = newest.camera_to_ned[:, 2]
         pose = Pose.from_rotation(position_m, newest.camera_to_ned @ lens.camera_to_body().T)

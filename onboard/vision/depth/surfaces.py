@@ -25,6 +25,7 @@ WORST_SIGMA_SHARE = 0.15  # of a range, for its feature to count as a surface
 _LEAST_SIGMA_SHARE = 0.05  # for the errors that all of a feature's observations share
 _NEARER = 0.95
 _FREE_SIGMAS = 2.0
+_SEEMS_NEAR_SIGMAS = 1.5
 _USELESS_BOUND_M = 6.0
 _SUPPORT_RAD, _SUPPORT_SHARE = np.radians(10), 0.25
 _SAME_SURFACE_SHARE = 0.33
@@ -46,6 +47,7 @@ class Measurements(NamedTuple):
     inverse_range: Array
     sigma: Array
     still: Array  # it fits a world in which nothing moves
+    young: Array  # it has been followed over only a short baseline
 
 
 class Appearance(NamedTuple):
@@ -66,14 +68,17 @@ def build_range_image(
     solid[solid] = _has_support(direction[solid], inverse_range[solid])
     bound_m = 1 / np.maximum(np.maximum(inverse_range, 0) + _FREE_SIGMAS * sigma, 1 / FURTHEST_M)
     telling = solid | (bound_m > _USELESS_BOUND_M)
+    # A young feature's bound is short for want of parallax. Unless it seems near, the older ones around it know better.
+    premature = measured.young[measured.still] & (inverse_range < _SEEMS_NEAR_SIGMAS * sigma)
 
     # Ranges are level from here on, so that an upright surface has one range in all of its column.
-    free_m, surface_m, sigma_share = np.full(SHAPE, np.inf), np.full(SHAPE, np.inf), np.zeros(SHAPE)
+    (free_m, settled_m, surface_m), sigma_share = np.full((3, *SHAPE), np.inf), np.zeros(SHAPE)
     rays = cell_directions(heading_rad)
     level = np.hypot(direction[:, 0], direction[:, 1])
     far_to_near = np.argsort(-bound_m)
-    chosen = far_to_near[telling[far_to_near]]
-    free_m[rows[chosen], columns[chosen]] = (bound_m * level)[chosen]
+    for cells_m, counted in ((free_m, telling), (settled_m, telling & ~premature)):
+        chosen = far_to_near[counted[far_to_near]]
+        cells_m[rows[chosen], columns[chosen]] = (bound_m * level)[chosen]
     chosen = far_to_near[solid[far_to_near]]
     cells = rows[chosen], columns[chosen]
     surface_m[cells], rays[cells] = level[chosen] / inverse_range[chosen], direction[chosen]
@@ -85,7 +90,7 @@ def build_range_image(
     beside_wall = cv2.dilate(across_horizon.astype(np.uint8), _WALL_REACH) > 0
     sky = plain & looks.bright & ~beside_wall & (ELEVATIONS_RAD > 0)[:, None] & np.isinf(free_m)
     sky &= looks.in_view[_HORIZON - 1]  # without the horizon, a wall cannot be told from the sky
-    free_m[sky] = FURTHEST_M
+    free_m[sky] = settled_m[sky] = FURTHEST_M
     inferred_m = _infer_surfaces(surface_m, free_m, plain & ~sky & (across_horizon | (ELEVATIONS_RAD < 0)[:, None]))
     inferred = looks.in_view & (inferred_m * (1 + _SAME_SURFACE_SHARE) < surface_m)
     surface_m[inferred], sigma_share[inferred] = inferred_m[inferred], _INFERRED_SIGMA_SHARE
@@ -94,7 +99,8 @@ def build_range_image(
     closed = looks.in_view & (closed_m * (1 + _SAME_SURFACE_SHARE) < surface_m) & (closed_m < _SMALL_GAPS_WITHIN_M)
     surface_m[closed], sigma_share[closed] = closed_m[closed], _INFERRED_SIGMA_SHARE
 
-    free_m = np.minimum(_infer_free(free_m, sky, plain), surface_m) / _LEVEL_SHARE * looks.in_view
+    free_m = np.maximum(_infer_free(free_m, sky, plain), _infer_free(settled_m, sky, plain))
+    free_m = np.minimum(free_m, surface_m) / _LEVEL_SHARE * looks.in_view
     # Glare can wash out a near thing and leave the ground behind it in view, so it is not free up to a foot.
     free_m[plain & looks.saturated & ~sky] = 0
     free_m[_is_moving(all_cells, measured.still)] = 0

@@ -11,6 +11,8 @@ from onboard.vision.camera.lens import Lens
 from onboard.vision.depth.airframe_mask import AirframeMask
 from onboard.vision.depth.calibration import Odometry
 from onboard.vision.depth.estimator import DepthEstimator
+from onboard.vision.depth.range_image import COLUMNS, ROWS, SHAPE, cell_directions
+from onboard.vision.depth.surfaces import Appearance, Measurements, build_range_image
 
 LENS = Lens.ideal(320, 240, 90)
 WALL_M, PX_PER_M = 20.0, 12
@@ -83,3 +85,19 @@ def test_what_stays_still_in_a_corner_through_turns_is_masked_but_not_in_the_mid
     for _ in range(10):
         mask.learn(cells, np.array([[0.0, 0], [0, 0], [5, 0]]), np.full((3, 2), [5.0, 0]))
     assert mask.covered[cells].tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("is_young", "inverse_range", "free_m"), [(True, 0.0, 100), (False, 0.0, 12.5), (True, 0.12, 6.25)]
+)
+def test_a_young_feature_shortens_the_free_way_only_if_it_seems_near(is_young, inverse_range, free_m):
+    """One rough feature dead ahead, among others that are known to be at least 100 m away."""
+    ahead = np.zeros(SHAPE, bool)
+    ahead[ROWS // 2, COLUMNS // 2] = True
+    rough = ahead.ravel()
+    sigma = np.where(rough, 0.02 if inverse_range else 0.04, 0.005)
+    measured = Measurements(
+        cell_directions(0).reshape(-1, 3), rough * inverse_range, sigma, np.ones_like(rough), rough & is_young
+    )
+    looks = Appearance(np.ones(SHAPE, bool), *np.zeros((3, *SHAPE), bool))
+    assert build_range_image(0, np.zeros(3), 0, measured, looks).free_m[ahead] == pytest.approx(free_m, rel=0.01)
