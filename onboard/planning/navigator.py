@@ -33,6 +33,7 @@ _OPEN_M, _OPEN_S = 18.0, 3.0
 _OVER_M, _JUST_ABOVE_M = 8.0, 4.0
 _BESIDE_M = 7.0  # a waypoint that something stands on is reached from this near
 _BURNING_M = 50.0  # a waypoint in a fire or its smoke is reached from their edge, if that is this near
+_ROUGH_FROM_M = 10.0
 _SEARCHES_TO_AGREE = 3
 _UNSEEN_S = 1.5
 _ASIDE_AFTER_S, _ASIDE_S, _ASIDE_M, _ASIDE_RAD = 4.0, 9.0, 10.0, math.radians(110)
@@ -225,13 +226,24 @@ class Navigator:
         elif around.is_open(self._line_ahead_m(around, leg)):
             self._no_way, self._detour_m, self._stalled_s, self._contrary_searches = False, None, 0.0, 0
         else:
-            self._detour_m = find_detour(around, leg.start_m, leg.end_m, ARRIVAL_M)
-            if self._detour_m is None and not leg.lands:
-                self._detour_m = find_detour(around, leg.start_m, leg.end_m, _BESIDE_M - 1)
+            self._detour_m = _way_towards(around, leg)
             # One flicker in the map is no reason to give up, or to set off again.
             self._contrary_searches = self._contrary_searches + 1 if (self._detour_m is None) != self._no_way else 0
             if self._contrary_searches >= _SEARCHES_TO_AGREE:
                 self._no_way, self._contrary_searches = not self._no_way, 0
+
+
+def _way_towards(around: Surroundings, leg: Leg) -> Vector | None:
+    """The next point of a detour to the leg's end or, failing that, to somewhere near it."""
+    aims = [(leg.end_m, ARRIVAL_M)]
+    if not leg.lands:
+        aims.append((leg.end_m, _BESIDE_M - 1))
+        drop_m = leg.end_m[2] - around.motion.position_m[2]
+        if drop_m > _ROUGH_FROM_M:
+            # From high above, the ground is measured so roughly that it can seem to bury a low waypoint.
+            aims.append((leg.end_m - vector(down=drop_m / 2), _BESIDE_M - 1))
+    ways = (find_detour(around, leg.start_m, aim_m, arrival_m) for aim_m, arrival_m in aims)
+    return next((way for way in ways if way is not None), None)
 
 
 def _is_just_above_something(around: Surroundings) -> bool:

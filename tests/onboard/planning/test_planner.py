@@ -12,7 +12,7 @@ from onboard.planning import landing
 from onboard.planning.detour import find_detour
 from onboard.planning.leg import Leg
 from onboard.planning.motion import AccelerationLimits, Motion
-from onboard.planning.navigator import Navigator
+from onboard.planning.navigator import Hindrance, Navigator
 from onboard.planning.planner import Goal, brake, choose_velocity
 from onboard.planning.surroundings import Surroundings
 from tests.support.range_images import map_of_posts
@@ -90,6 +90,17 @@ def test_a_detour_goes_around_a_short_wall_and_over_a_long_one():
 def test_a_detour_stays_below_the_ceiling():
     aim_m = find_detour(surroundings(0, wall(12), ceiling_m=14), HERE, vector(50, 0, -10), 2)
     assert aim_m[2] > -12 and abs(aim_m[1]) > 8
+
+
+@pytest.mark.parametrize(("height_m", "gives_up"), [(30, False), (12, True)])
+def test_a_low_waypoint_that_seems_buried_is_given_up_only_after_a_nearer_look(height_m, gives_up):
+    around, here_m = surroundings(0), vector(down=-height_m)
+    around.map.occupied.points_m = np.mgrid[-12:28, -20:20, -6:0].reshape(3, -1).T.astype(np.float32)
+    around = around._replace(motion=around.motion._replace(position_m=here_m))
+    navigator, leg = Navigator(), Leg(here_m, vector(8, 0, -5), 3.0, 3.0, 3.0)
+    for now_s in np.arange(0, 3, 0.25):
+        navigator.steer(around._replace(now_s=now_s), leg)
+    assert (navigator.hindrance is Hindrance.NO_WAY) == gives_up
 
 
 def test_a_landing_place_with_a_tree_on_it_is_refused_and_open_ground_is_found_nearby():
