@@ -71,6 +71,10 @@ def succeeds(*command: str) -> bool:
 
 
 def main(arguments: list[str]) -> int:
+    station = ROOT / ".venv" / SCRIPTS / "emberwing"
+    # A kill must not wait for an installer, or fail with it.
+    if arguments[:1] == ["kill"] and shutil.which(str(station)):
+        return subprocess.call([str(station), *arguments])
     testing = arguments[:1] == ["test"]
     opens_window = not testing and "--headless" not in arguments and "DISPLAY" in os.environ
     install_system_libraries(opens_window, needs_mesa=bool({"demo", "sim", "render", "test"} & set(arguments[:2])))
