@@ -19,6 +19,7 @@ from app.logs.review import Review
 from app.scene.replay import at_moment, whole_flight
 from app.scene.scene import Scene
 from app.video.picture import Picture
+from onboard.errors import EmberwingError
 from onboard.geo.frames import GeoPoint, LocalFrame
 from ui.logs.playhead import Playhead
 from ui.session import Session
@@ -98,7 +99,11 @@ class Cockpit(QWidget):
             self._decoder.submit(self._log_video.close)
         self._log_video, self._decoding = LogVideo(review.flight.log), None
         adding = self._decoder.submit(self._log_video.add_beside, review.path)
-        self._session.watch_future(adding, lambda _: None, partial(tell, self))
+        self._session.watch_future(adding, self._tell_first, partial(tell, self))
+
+    def _tell_first(self, problems: list[EmberwingError]) -> None:
+        if problems:
+            tell(self, str(problems[0]))
 
     def add_video(self, path: Path) -> None:
         def show(clip: Clip) -> None:

@@ -32,11 +32,8 @@ def place_in_log(
     """From pixels, each with its time in the log. Gives the last one's snapshot too."""
     clicks = list(earlier)
     with closing(LogVideo(flight.log)) as video:
-        try:
-            video.add_beside(log_path)
-        except EmberwingError:
-            if not video.clips and not video_path:
-                raise
+        if (problems := video.add_beside(log_path)) and not (video.clips or video_path):
+            raise problems[0]
         if video_path:
             video.add(video_path)
         if not video.clips:

@@ -29,8 +29,7 @@ def frames_of(flight: LoggedFlight, log_path: Path) -> dict[int, bytes]:
     found: dict[int, bytes] = {}
     with contextlib.closing(LogVideo(flight.log)) as video, contextlib.suppress(EmberwingError):
         if wanted:
-            with contextlib.suppress(EmberwingError):  # The other videos are still there.
-                video.add_beside(log_path)
+            video.add_beside(log_path)
         for incident in wanted[:_MOST_FIRES]:
             if picture := _best_frame(flight, video, incident):
                 found[incident.number] = snapshot(picture, None)

@@ -53,10 +53,10 @@ class LogVideo:
         self._log = log
         self.clips: list[Clip] = []
 
-    def add_beside(self, log_path: Path) -> None:
+    def add_beside(self, log_path: Path) -> list[EmberwingError]:
         """The station's own recordings, which share the .tlog's clock. Another aircraft's are left out.
 
-        If one cannot be used, the error comes after the others have been added.
+        Returns why any of them could not be used.
         """
         problems = []
         for path in videos_beside(log_path):
@@ -67,8 +67,7 @@ class LogVideo:
                     self.add(path, trust_date=True)
             except EmberwingError as error:
                 problems.append(error)
-        if problems:
-            raise problems[0]
+        return problems
 
     def add(self, path: Path, trust_date: bool = False) -> Clip:
         """A Jetson's date may be unset, so the autopilot's clock, which each frame carries, is tried first."""

@@ -108,7 +108,7 @@ def test_one_broken_video_costs_no_other(tmp_path):
     (tmp_path / "a.001.ts").touch()
     clip(tmp_path / "a.002.ts", from_s=2, seconds=1, start_unix_s=START_UNIX_S + 2)
     log_video = LogVideo(read_log(path))
-    with pytest.raises(EmberwingError, match=r"a\.001\.ts"):
-        log_video.add_beside(path)
+    [problem] = log_video.add_beside(path)
+    assert "a.001.ts" in str(problem)
     assert log_video.picture_at(2.5) is not None
     log_video.close()
