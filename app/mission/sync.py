@@ -208,12 +208,12 @@ class MissionSync(Listener):
                 try:
                     self.terrain_warning = yield from terrain.load(channel)
                 except UnsafeTerrainError:
-                    self.unverified.add(target.system, [Part.MISSION])
+                    self.unverified.add(target.system, [Part.MISSION], self.vehicle.state.is_armed)
                     raise
 
         if self._reading is not None:
             self._reading.cancel()
-        self.unverified.add(target.system, wanted)
+        self.unverified.add(target.system, wanted, self.vehicle.state.is_armed)
         self.known.remember(target.system, wanted)
         self.vehicle.note(f"Upload of {len(plan.items)} mission items")
         self._upload = self.vehicle.run("Uploading the mission", procedure, transfer=True)

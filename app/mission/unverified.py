@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from app.folders import data_dir
+from onboard.errors import EmberwingError
 from onboard.files import write_atomically
 from onboard.link.missions.items import Part
 
@@ -20,16 +21,20 @@ class UnverifiedParts:
         return data_dir() / f"unverified-{part.name.lower()}-{system}.json"
 
     def of(self, system: int) -> list[Part]:
-        if self.on_disk:
-            return [part for part in Part if self._path(system, part).exists()]
-        return [part for part in Part if (system, part) in self._in_memory]
+        on_disk = [part for part in Part if self.on_disk and self._path(system, part).exists()]
+        return [part for part in Part if part in on_disk or (system, part) in self._in_memory]
 
-    def add(self, system: int, parts: Iterable[Part]) -> None:
+    def add(self, system: int, parts: Iterable[Part], is_flying: bool) -> None:
+        """A full disk must not stop a change of course. This program then goes by its memory."""
         for part in parts:
-            if self.on_disk:
-                write_atomically(self._path(system, part), b'{"version": 1}\n')
-            else:
-                self._in_memory.add((system, part))
+            try:
+                if self.on_disk:
+                    write_atomically(self._path(system, part), b'{"version": 1}\n')
+                    continue
+            except EmberwingError:
+                if not is_flying:
+                    raise
+            self._in_memory.add((system, part))
 
     def remove(self, system: int, part: Part) -> None:
         self._in_memory.discard((system, part))

@@ -89,6 +89,22 @@ def test_an_unfinished_upload_blocks_start_even_for_a_new_station(ending):
     assert sync.start_blocker is None
 
 
+def test_a_full_disk_stops_an_upload_on_the_ground_but_not_in_flight(monkeypatch):
+    def full_disk(path, data):
+        raise EmberwingError("The disk is full")
+
+    rig, sync = connected()
+    monkeypatch.setattr("app.mission.unverified.write_atomically", full_disk)
+    with pytest.raises(EmberwingError, match="disk is full"):
+        sync.upload(scattered(5))
+    rig.arm()
+    rig.until(lambda: rig.vehicle.state.is_armed)
+    job = sync.upload(scattered(5))
+    assert sync.start_blocker
+    rig.finish(job)
+    assert held_exactly(rig.copter, scattered(5)) and sync.start_blocker is None
+
+
 def test_an_upload_after_a_cancelled_one_succeeds():
     rig, sync = connected()
     job = sync.upload(scattered(200))
