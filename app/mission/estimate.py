@@ -47,6 +47,8 @@ class Limits(NamedTuple):
     descent_mps: float = 1.5
     rally: RallyRules = RallyRules()
     terrain: Terrain | None = None
+    return_slope: float = math.inf
+    """A return climbs at most this much for each metre of its way."""
 
 
 @dataclass(frozen=True)

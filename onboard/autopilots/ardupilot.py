@@ -20,7 +20,7 @@ from onboard.dialect import mav
 _PUBLISHED = "https://autotest.ardupilot.org/Parameters"
 _NO_VELOCITY_CONTROL = 1 << 5  # of GUID_OPTIONS: level velocity setpoints are ignored
 _CONTINUE_AFTER_LANDING = 1 << 2  # of MIS_OPTIONS
-_LEAST_CONE_SLOPE = 0.5  # a lower RTL_CONE_SLOPE is ignored
+_DEFAULT_CONE_SLOPE, _LEAST_CONE_SLOPE = 3.0, 0.5  # a lower RTL_CONE_SLOPE is ignored
 _FENCE_CEILING, _FENCE_CIRCLE, _FENCE_ZONES, _FENCE_FLOOR = 1, 2, 4, 8  # of FENCE_TYPE
 _STORED_FIELDS = stored_fields(
     {
@@ -151,6 +151,9 @@ class ArduCopter(ArduPilot):
 
     def cone_height_m(self, cone: float, distance_m: float) -> float:
         return cone * distance_m if cone >= _LEAST_CONE_SLOPE else math.inf
+
+    def return_slope(self, values: Values) -> float:
+        return self.cone_height_m(values.get("RTL_CONE_SLOPE", _DEFAULT_CONE_SLOPE), 1.0)
 
     def fence_limits(self, values: Values) -> FenceLimits:
         known = self.quantities(values)

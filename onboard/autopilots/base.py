@@ -156,6 +156,10 @@ class Autopilot:
         """The least height to which the parameter "return_cone" may limit a return from this far away."""
         return 0.0
 
+    def return_slope(self, values: Values) -> float:
+        """A return climbs at most this much for each metre of its way. PX4's cone ends a few metres from home."""
+        return math.inf
+
     def fence_limits(self, values: Values) -> FenceLimits:
         return FenceLimits()
 

@@ -21,7 +21,7 @@ from onboard.link.parameters.protocol import read_parameters
 from onboard.link.parameters.values import decode_value
 
 OWN_LIMITS = ("speed_mps", "ceiling_m", "endurance_min")
-_RETURN = ("return_height_m", "return_type", "rally_reach_m", "rally_includes_home")
+_RETURN = ("return_height_m", "return_cone", "return_type", "rally_reach_m", "rally_includes_home")
 _SPEEDS = ("cruise_mps", "climb_mps", "descent_mps")
 _QUANTITIES = (*_SPEEDS, *_RETURN, "mission_options", *FENCE_QUANTITIES)
 SAME_FIELD_M = 2000
@@ -56,6 +56,7 @@ def as_flown_by(aircraft: Aircraft, plan: Plan, limits: Limits) -> tuple[Plan, L
     limits = limits._replace(
         speed_mps=known.get("cruise_mps", limits.speed_mps),
         return_height_m=0.0 if returns_level else known.get("return_height_m", limits.return_height_m),
+        return_slope=autopilot.return_slope(values),
         climb_mps=known.get("climb_mps", limits.climb_mps),
         descent_mps=known.get("descent_mps", limits.descent_mps),
         rally=autopilot.rally_rules(values) if values else limits.rally,

@@ -11,6 +11,7 @@ from app.mission.geometry import Plane
 from app.mission.patterns.shapes import Photographed
 from app.mission.patterns.structure import Structure
 from app.mission.plan import Pattern, Plan
+from onboard.geo.frames import GeoPoint
 
 # Trigger distances are rounded to a centimetre.
 _ROUNDING_S = 0.02
@@ -39,12 +40,26 @@ def steered_scans(plan: Plan, is_steered: bool) -> Iterator[tuple[int, str]]:
 def low_returns(plan: Plan, limits: Limits) -> Iterator[tuple[int, str]]:
     for entry, number in zip(plan.entries, plan.first_numbers, strict=False):
         design = entry.design if isinstance(entry, Pattern) else None
-        if isinstance(design, Structure) and limits.return_height_m < design.height_m + _STRUCTURE_MARGIN_M:
+        if not isinstance(design, Structure):
+            continue
+        needed_m = design.height_m + _STRUCTURE_MARGIN_M
+        if limits.return_height_m < needed_m:
             yield (
                 number,
                 f"A failsafe return flies straight home at {limits.return_height_m:g} m, and the structure is "
                 f"{design.height_m:g} m high. Raise the aircraft's return height.",
             )
+        elif plan.start and _shortest_way_across_m(design, plan.start) < needed_m / limits.return_slope:
+            yield (
+                number,
+                "A failsafe return from behind the structure is so short that it would stay below the return height, "
+                "and could hit the structure. Set RTL_CONE_SLOPE to 0, or take off further away.",
+            )
+
+
+def _shortest_way_across_m(design: Structure, home: GeoPoint) -> float:
+    """No return that crosses the structure is shorter, since the scan keeps its distance from the walls."""
+    return float(design.outline(Plane(home)).distance(shapely.Point(0, 0)) + design.distance_m)
 
 
 def legs_through_structures(plan: Plan, flight: FlightEstimate) -> Iterator[tuple[int, str]]:

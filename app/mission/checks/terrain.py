@@ -124,7 +124,7 @@ def _is_flying(plan: Plan, flight: FlightEstimate) -> NDArray[np.bool_]:
 def _returns(plan: Plan, flight: FlightEstimate, profile: Profile, limits: Limits) -> Iterator[Finding]:
     """A failsafe climbs to the return height, and then flies level and straight, to home or a rally point."""
     rows = np.flatnonzero(profile.is_known)
-    highest_m, lowest_m, return_m = (np.full(len(rows), math.nan) for _ in range(3))
+    highest_m, lowest_m, return_m, cone_m = (np.full(len(rows), math.nan) for _ in range(4))
     rally = [point for point in plan.rally if point.position]
     choices = _return_places(profile, [point[6:8] for point in rally], limits)
     for choice, rally_m in enumerate([0.0, *flight.altitudes.above_home_m(rally)]):
@@ -136,6 +136,7 @@ def _returns(plan: Plan, flight: FlightEstimate, profile: Profile, limits: Limit
         lowest_m[chosen] = -rays.highest(-rays.ground_m)[chosen]
         above_m = rally_m + limits.return_height_m if limits.rally.height_is_ground else rally_m
         return_m[chosen] = min(max(above_m, limits.return_height_m), limits.fence.ceiling_m)
+        cone_m[chosen] = limits.return_slope * np.maximum(rays.point_ranges_m[chosen], 1)
     # Where the leg itself is too low or too high, it has a finding of its own.
     clearances_m, flown_m = profile.clearances_m[rows], np.maximum(profile.heights_m[rows], return_m)
     too_low = flown_m + _ROUNDING_M < highest_m
@@ -145,6 +146,13 @@ def _returns(plan: Plan, flight: FlightEstimate, profile: Profile, limits: Limit
             f"Raise the aircraft's return height from {limits.return_height_m:g} m to "
             f"{math.ceil(highest_m[too_low].max() - LEAST_CLEARANCE_M + COMFORTABLE_CLEARANCE_M)} m, "
             "or take off from higher ground."
+        )
+        yield Finding("terrain", int(flight.numbers[profile.corners[rows[hits.argmax()]]]), text)
+    in_cone = ~too_low & (np.maximum(profile.heights_m[rows], cone_m) + _ROUNDING_M < highest_m)
+    if (hits := in_cone & (clearances_m >= LEAST_CLEARANCE_M)).any():
+        text = (
+            "A failsafe return from here is so short that it would stay below the return height, and come within "
+            f"{LEAST_CLEARANCE_M:g} m of the ground. Set RTL_CONE_SLOPE to 0."
         )
         yield Finding("terrain", int(flight.numbers[profile.corners[rows[hits.argmax()]]]), text)
     if (over := (clearances_m <= limits.ceiling_m) & (flown_m - lowest_m - _ROUNDING_M > limits.ceiling_m)).any():

@@ -66,6 +66,18 @@ def test_a_scan_is_checked_against_the_aircraft_that_will_fly_it():
     assert "will not face the wall" in check(plan, Limits(is_steered=True))[0].text
 
 
+@pytest.mark.parametrize(
+    ("east_m", "cone_slope", "is_refused"), [(12, 3, True), (12, 0, False), (60, 3, False), (60, 1, True)]
+)
+def test_a_tall_structure_near_home_is_refused_while_the_return_cone_would_keep_a_return_low(
+    east_m, cone_slope, is_refused
+):
+    plan = flight(Pattern.generate(TowerScan((at(east_m, 0),), 80, distance_m=8)), height_m=95)
+    aircraft = Aircraft(parameters={"RTL_ALT": 10000, "RTL_CONE_SLOPE": cone_slope})
+    findings = review_upload(Station().vehicle, aircraft, plan, Limits())[0]
+    assert any("RTL_CONE_SLOPE" in each.text and each.is_error for each in findings) == is_refused
+
+
 def test_a_leg_through_the_structure_is_an_error():
     low = Pattern.generate(TowerScan((at(60, 0),), 30, entrance_m=20))
     found = check(flight(low), Limits())

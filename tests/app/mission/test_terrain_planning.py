@@ -94,6 +94,8 @@ def test_a_failsafe_return_is_checked_from_between_the_waypoints(limits):
     limits = limits._replace(ceiling_m=150)
     assert "Raise the aircraft's return height from 15 m to 110 m" in text
     assert not found(plan, limits._replace(return_height_m=110))
+    [(_, is_error, text)] = found(plan, limits._replace(return_height_m=110, return_slope=0.1))
+    assert is_error and "RTL_CONE_SLOPE" in text
     beyond = replace(plan, rally=(waypoint(at(600, 0), 110, mav.MAV_CMD_NAV_RALLY_POINT),))
     assert not found(beyond, limits)
 
