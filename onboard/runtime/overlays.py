@@ -10,7 +10,7 @@ from onboard.geo.frames import Pose
 from onboard.geo.vectors import length, lengths
 from onboard.guidance.watchdog import Observation
 from onboard.mapping.obstacle_map import ObstacleMap
-from onboard.runtime.perception_pipeline import FrameContext, PerceptionPipeline
+from onboard.runtime.perception_pipeline import PerceptionPipeline
 from onboard.video.overlay import DISTANCE_COLUMNS, FURTHEST_DISTANCE_M, Box, Viewpoint
 from onboard.vision.camera.lens import Lens
 from onboard.vision.fire.detections import FireDetection, Shot
@@ -56,13 +56,15 @@ def distances_of(observation: Observation, pipeline: PerceptionPipeline, obstacl
     return _grid(points_m[-points_m[:, 2] > pipeline.ground_m + _ABOVE_GROUND_M], observation.depth.pose, pipeline.lens)
 
 
-def viewpoint_of(context: FrameContext) -> Viewpoint | None:
-    odometry, local_frame = context[:2]
-    if odometry is None or local_frame is None:
+def viewpoint_of(shot: Shot) -> Viewpoint | None:
+    """The video carries the lens as it is declared, so the measured errors of heading and tilt go into the attitude."""
+    if shot.odometry is None or shot.local_frame is None or shot.lens is None:
         return None
-    north_m, east_m, down_m, roll_rad, pitch_rad, yaw_rad = odometry.pose
-    turn_rate = length(odometry.turn_rate_rad_per_s)
-    return Viewpoint(*local_frame.to_geo(north_m, east_m), -down_m, roll_rad, pitch_rad, yaw_rad, turn_rate)
+    lens, pose = shot.optics
+    body_to_ned = pose.body_to_ned() @ lens.camera_to_body() @ shot.lens.camera_to_body().T
+    north_m, east_m, down_m, roll_rad, pitch_rad, yaw_rad = Pose.from_rotation(np.array(pose[:3]), body_to_ned)
+    turn_rate = length(shot.odometry.turn_rate_rad_per_s)
+    return Viewpoint(*shot.local_frame.to_geo(north_m, east_m), -down_m, roll_rad, pitch_rad, yaw_rad, turn_rate)
 
 
 def _grid(points_m: np.ndarray, pose: Pose, lens: Lens) -> bytes:

@@ -179,7 +179,7 @@ class Program:
             self._port.write(b"".join(companion.see(observation, now_s)))
             self._port.write(b"".join(companion.step(now_s)))
             if self._video:
-                self._video.send(frame.image, self._overlay(shot, now, observation))
+                self._video.send(frame.image, self._overlay(shot, observation))
         if companion.fire_alarms.has_model:
             self._watch_for_fire(shot if observation.is_usable else None)
 
@@ -197,7 +197,7 @@ class Program:
             with self._lock:
                 self.companion.see_fires(findings, time.monotonic())
 
-    def _overlay(self, frame: Shot, context: FrameContext, observation: Observation) -> Overlay:
+    def _overlay(self, frame: Shot, observation: Observation) -> Overlay:
         pilot, telemetry, lens = self.companion.pilot, self.companion.telemetry, self._pipeline.lens
         pose = telemetry.pose_at(frame.captured_s)
         return Overlay(
@@ -209,7 +209,7 @@ class Program:
             pose[:3] if pose and telemetry.has_position(frame.captured_s) else None,
             lens.to_numbers() if lens else (),
             distances_of(observation, self._pipeline, pilot.map),
-            viewpoint_of(context),
+            viewpoint_of(frame),
         )
 
     def _keep_looking(self, stopping: threading.Event) -> None:
