@@ -26,6 +26,7 @@ OBSTACLE_LIMIT = 100
 UNNAMED = "obstacle"
 _KEPT_WITHIN_M = 120.0
 _PREDICTED_S = 4.0
+_NEAR_M, _AWAITED_NEAR_S = 8.0, 9.0
 _DETECTED_WITHIN_S = 0.3
 _MOST_EVIDENCE = 20
 _CONFIRMED_EVIDENCE = 4  # frames
@@ -93,9 +94,17 @@ class TrackedObstacles:
                 old.evidence -= old.evidence < _CONFIRMED_EVIDENCE
             elif _is_in_plain_view(old, ranges) or _is_seen_through(old, ranges):
                 old.evidence -= 1 if old.moves else _MISS_WEIGHT
-        unseen = [old for old in unseen if old.evidence > 0 and not (old.moves and now_s - old.seen_s > _PREDICTED_S)]
+        unseen = [old for old in unseen if old.evidence > 0 and not _has_moved_on(old, ranges)]
         by_range = sorted((length(each.position_m - ranges.position_m), each.id, each) for each in seen + unseen)
         self._all = [each for range_m, _, each in by_range[:OBSTACLE_LIMIT] if range_m < _KEPT_WITHIN_M]
+
+
+def _has_moved_on(obstacle: TrackedObstacle, ranges: RangeImage) -> bool:
+    """One that passes close by fills the picture of an aircraft that waits for it, and cannot be measured then."""
+    if not obstacle.moves:
+        return False
+    gap_m = level_length(obstacle.position_at(ranges.captured_s) - ranges.position_m) - obstacle.radius_m
+    return ranges.captured_s - obstacle.seen_s > (_AWAITED_NEAR_S if gap_m < _NEAR_M else _PREDICTED_S)
 
 
 def _from_depth(mover: Mover, now_s: float) -> TrackedObstacle:

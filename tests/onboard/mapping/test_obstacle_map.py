@@ -117,6 +117,15 @@ def test_a_moving_thing_is_in_the_way_where_it_is_going():
     assert clearance_m(obstacle_map, 20) > 5 and clearance_m(obstacle_map, 20, ahead_s=4.0) < 0
 
 
+@pytest.mark.parametrize(("north_m", "expected_s"), [(6, 9), (25, 4)])
+def test_a_moving_thing_that_passes_close_by_is_expected_for_longer(north_m, expected_s):
+    obstacle_map = look(map_of_posts(), 5, movers=[Mover(vector(north_m, -8, -10), vector(0, 2), 2.0, 5.0, 1.0)])
+    seen_s = obstacle_map.newest.captured_s
+    for unseen_s, count in ((expected_s - 0.1, 1), (expected_s + 0.1, 0)):
+        obstacle_map.update(depth_of_posts(LEVEL, seen_s + unseen_s), (), 50)
+        assert len(obstacle_map.tracked.confirmed) == count
+
+
 def test_a_moving_thing_keeps_its_width_while_it_leaves_the_picture():
     mover = Mover(vector(20, -8, -10), vector(0, 2), 2.5, 5.0, 1.0)
     obstacle_map = look(look(map_of_posts(), 5, movers=[mover]), 10, movers=[mover._replace(radius_m=0.3)])
