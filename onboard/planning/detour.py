@@ -81,6 +81,7 @@ def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> A
     # The aircraft may be nearer to something than a path should go, and must be able to leave.
     beside = tuple(slice(index - reach, index + reach + 1) for index, reach in zip(start, (1, 2, 2)))
     passable[beside] |= occupied[beside] == 0
+    passable[tuple(start)] = True
 
     level_m = grid.layer_m(start[0])
     passable &= around.fence.level_clearance_m(level_m) > min(

@@ -87,6 +87,12 @@ def test_a_detour_goes_around_a_short_wall_and_over_a_long_one():
     assert abs(over_m[1]) < 8 and over_m[2] < -12
 
 
+def test_a_detour_leaves_a_place_that_is_right_beside_a_surface():
+    around = surroundings(0)
+    around.map.occupied.points_m = np.array([HERE + vector(0.7)], np.float32)
+    assert find_detour(around, HERE, vector(45, 0, -10), 2) is not None
+
+
 def test_a_detour_stays_below_the_ceiling():
     aim_m = find_detour(surroundings(0, wall(12), ceiling_m=14), HERE, vector(50, 0, -10), 2)
     assert aim_m[2] > -12 and abs(aim_m[1]) > 8
