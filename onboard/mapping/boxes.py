@@ -30,7 +30,6 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
     cells, _ = ranges.look_at(ranges.surface_m)
     surface_m = np.full(SHAPE, math.inf)
     surface_m[cells] = lengths((ranges.surface_m - ranges.position_m)[:, :2])
-    free_m = ranges.free_m * np.cos(ELEVATIONS_RAD)[:, None]
     obstacles = []
     for seen in objects:
         if not (seen.confirmed and seen.range_m and seen.range_sigma_m):
@@ -48,10 +47,16 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
             obstacles.append(replace(obstacle, velocity_mps=vector(), has_surfaces=True))
         elif seen.range_sigma_m < max(_WORST_SIGMA_SHARE * seen.range_m, _WORST_SIGMA_M):
             # A wrong name gives a wrong size, and so a wrong range. Something that moves can seem far away, though.
-            seen_through = (free_m[inside] > seen.range_m + seen.range_sigma_m).mean() >= _SEEN_THROUGH_SHARE
-            if not seen_through or (obstacle.moves and seen.on_ground):
+            if not is_seen_through(seen, ranges) or (obstacle.moves and seen.on_ground):
                 obstacles.append(obstacle)
     return obstacles
+
+
+def is_seen_through(seen: TrackedObject, ranges: RangeImage) -> bool:
+    """Whether most of its box is free to beyond the range that it is said to be at."""
+    assert seen.range_m is not None
+    free_m = (ranges.free_m * np.cos(ELEVATIONS_RAD)[:, None])[_outline(seen, seen.range_m, ranges)[1]]
+    return bool(free_m.size and (free_m > seen.range_m + (seen.range_sigma_m or 0.0)).mean() >= _SEEN_THROUGH_SHARE)
 
 
 def _outline(seen: TrackedObject, range_m: float, ranges: RangeImage) -> tuple[TrackedObstacle, Array]:

@@ -9,10 +9,12 @@ import numpy as np
 from onboard.geo.frames import Pose
 from onboard.geo.vectors import length, lengths
 from onboard.guidance.watchdog import Observation
+from onboard.mapping.boxes import is_seen_through
 from onboard.mapping.obstacle_map import ObstacleMap
 from onboard.runtime.perception_pipeline import PerceptionPipeline
 from onboard.video.overlay import DISTANCE_COLUMNS, FURTHEST_DISTANCE_M, Box, Viewpoint
 from onboard.vision.camera.lens import Lens
+from onboard.vision.depth.estimator import Depth
 from onboard.vision.fire.detections import FireDetection, Shot
 from onboard.vision.tracking.track import TrackedObject
 
@@ -27,15 +29,17 @@ def boxes_of(observation: Observation, pipeline: PerceptionPipeline) -> list[Box
     """In a crowded picture the distant objects go unmarked, or their labels would hide the near ones."""
     confirmed = sorted((each for each in observation.objects if each.confirmed), key=lambda each: each.range_m or 0.0)
     return [
-        Box(each.label, each.score, box, _measured_range_m(each), each.track_id)
+        Box(each.label, each.score, box, _measured_range_m(each, observation.depth), each.track_id)
         for rank, (each, box) in enumerate(zip(confirmed, pipeline.frame_boxes(confirmed)))
         if rank < _UNCROWDED_BOXES or (each.range_m or 0.0) < _DISTANT_M
     ]
 
 
-def _measured_range_m(seen: TrackedObject) -> float | None:
-    """A label has no room for the doubt, so a range that is only a bound or a guess is not shown."""
-    return seen.range_m if seen.range_m and (seen.range_sigma_m or 0.0) < _WORST_SIGMA_SHARE * seen.range_m else None
+def _measured_range_m(seen: TrackedObject, depth: Depth | None) -> float | None:
+    """A label has no room for the doubt, so it shows no range that is a bound, a guess, or contradicted by depth."""
+    if not seen.range_m or (seen.range_sigma_m or 0.0) >= _WORST_SIGMA_SHARE * seen.range_m:
+        return None
+    return None if depth and is_seen_through(seen, depth.ranges) else seen.range_m
 
 
 def carried_boxes(detections: Sequence[FireDetection], shot: Shot) -> list[Box]:

@@ -9,7 +9,8 @@ from onboard.runtime.perception_pipeline import FrameContext, PerceptionPipeline
 from onboard.vision.camera.capture import Frame
 from onboard.vision.camera.lens import Lens
 from onboard.vision.depth.calibration import Odometry
-from onboard.vision.tracking.track import TrackedObject
+from onboard.vision.tracking.track import Extent, TrackedObject
+from tests.support.range_images import depth_of_posts
 
 PICTURE = np.random.default_rng(0).integers(0, 255, (48, 64, 3), dtype=np.uint8)
 
@@ -62,3 +63,10 @@ def test_a_label_in_the_video_shows_no_range_that_is_only_a_guess():
     pipeline = PerceptionPipeline(Detector(), Lens.ideal(64, 48, 90))
     trees = [TrackedObject(1, "tree", 0.9, (0, 0, 9, 9), True, 20.0, sigma_m) for sigma_m in (2.0, 10.0)]
     assert [box.range_m for box in boxes_of(Observation(0.0, trees), pipeline)] == [20.0, None]
+
+
+def test_a_label_shows_no_range_that_the_camera_sees_past():
+    pipeline = PerceptionPipeline(Detector(), Lens.ideal(64, 48, 90))
+    depth, extent = depth_of_posts(Pose(0, 0, -10, 0, -0.3, 0), posts=[(50, 0, 5, 25)]), Extent(-0.08, 0.08, -0.1, 0.2)
+    trees = [TrackedObject(1, "tree", 0.9, (0, 0, 9, 9), True, range_m, 2.0, extent=extent) for range_m in (10.0, 48.0)]
+    assert [box.range_m for box in boxes_of(Observation(0.0, trees, depth), pipeline)] == [None, 48.0]
