@@ -47,7 +47,8 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
             obstacles.append(replace(obstacle, velocity_mps=vector(), has_surfaces=True))
         elif seen.range_sigma_m < max(_WORST_SIGMA_SHARE * seen.range_m, _WORST_SIGMA_M):
             # A wrong name gives a wrong size, and so a wrong range. Something that moves can seem far away, though.
-            if not is_seen_through(seen, ranges) or (obstacle.moves and seen.on_ground):
+            may_seem_far = obstacle.moves and seen.on_ground
+            if may_seem_far or not is_seen_through(seen, ranges):
                 obstacles.append(obstacle)
     return obstacles
 
