@@ -48,7 +48,7 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
         elif seen.range_sigma_m < max(_WORST_SIGMA_SHARE * seen.range_m, _WORST_SIGMA_M):
             # A wrong name gives a wrong size, and so a wrong range. Something that moves can seem far away, though.
             may_seem_far = obstacle.moves and seen.on_ground
-            if may_seem_far or not is_seen_through(seen, ranges):
+            if may_seem_far or not _is_free_beyond(seen, ranges, inside):
                 obstacles.append(obstacle)
     return obstacles
 
@@ -56,7 +56,12 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
 def is_seen_through(seen: TrackedObject, ranges: RangeImage) -> bool:
     """Whether most of its box is free to beyond the range that it is said to be at."""
     assert seen.range_m is not None
-    free_m = (ranges.free_m * np.cos(ELEVATIONS_RAD)[:, None])[_outline(seen, seen.range_m, ranges)[1]]
+    return _is_free_beyond(seen, ranges, _outline(seen, seen.range_m, ranges)[1])
+
+
+def _is_free_beyond(seen: TrackedObject, ranges: RangeImage, inside: Array) -> bool:
+    assert seen.range_m is not None
+    free_m = ranges.free_m[inside] * np.cos(ELEVATIONS_RAD[inside.nonzero()[0]])
     return bool(free_m.size and (free_m > seen.range_m + (seen.range_sigma_m or 0.0)).mean() >= _SEEN_THROUGH_SHARE)
 
 
