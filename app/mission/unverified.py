@@ -27,14 +27,15 @@ class UnverifiedParts:
     def add(self, system: int, parts: Iterable[Part], is_flying: bool) -> None:
         """A full disk must not stop a change of course. This program then goes by its memory."""
         for part in parts:
+            if not self.on_disk:
+                self._in_memory.add((system, part))
+                continue
             try:
-                if self.on_disk:
-                    write_atomically(self._path(system, part), b'{"version": 1}\n')
-                    continue
+                write_atomically(self._path(system, part), b'{"version": 1}\n')
             except EmberwingError:
                 if not is_flying:
                     raise
-            self._in_memory.add((system, part))
+                self._in_memory.add((system, part))
 
     def remove(self, system: int, part: Part) -> None:
         self._in_memory.discard((system, part))

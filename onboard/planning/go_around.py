@@ -12,9 +12,8 @@ from onboard.planning.leg import Leg
 from onboard.planning.surroundings import FENCE_KEEP_OUT_M, Surroundings
 
 _HEIGHT_M, _SPEED_MPS = 10.0, 5.0
-_OUT_M = np.array(
-    [45.0, 30.0, 20.0]
-)  # the furthest that the fence allows; from nearby, the ground is below the picture
+# It takes the furthest that the fence allows, because from nearby the ground is below the picture.
+_OUT_M = np.array([45.0, 30.0, 20.0])
 _IN_M, _THERE_M = 10.0, 5.0
 _LEG_S = 30.0  # a turning point may lie inside a hill
 _NEXT_SIDE_RAD = math.radians(100)
