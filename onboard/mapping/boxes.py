@@ -40,8 +40,8 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
         is_covered = len(found_m) >= max(min(_COVERED_SHARE * inside.sum(), _ENOUGH_CELLS), 1)
         measured_m = float(np.percentile(found_m, 35)) if is_covered else math.inf
         agrees = abs(measured_m - near_m) < doubt_m
-        # The surfaces of a thing that moves away seem further off than it is, so only nearer ones show it to be still.
-        if is_covered and (not obstacle.moves or (agrees and measured_m <= near_m)):
+        # The surfaces of a thing that moves away seem further off than it is, by more than its box can be wrong.
+        if is_covered and (not obstacle.moves or (agrees and measured_m <= near_m + 2 * seen.range_sigma_m)):
             if agrees:
                 obstacle, _ = _outline(seen, seen.range_m * measured_m / near_m, ranges)
             obstacles.append(replace(obstacle, velocity_mps=vector(), has_surfaces=True))

@@ -19,7 +19,7 @@ _MOST_EVIDENCE = 12
 _CONFIRMED_EVIDENCE = 2
 _MISS_WEIGHT = 3
 _OUTDATED_SHARE = 0.07
-_BETTER_SHARE = 0.8  # of an old point's error, for a new measurement to take its place
+_REACHED_SHARE = 0.9  # of a point's range; a view that is free so far should have shown it
 _CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
@@ -43,12 +43,13 @@ class OccupiedSpace:
         # A new measurement of the same surface takes over the evidence for it.
         tolerance_m = _SAME_SURFACE_M + _SAME_SURFACE_SHARE * old_m
         same = np.abs(measured_m[old_cells] - old_m) < tolerance_m
-        replaced = same & (measured_sigma_m[old_cells] < _BETTER_SHARE * old_sigma_m)
+        replaced = same & (measured_sigma_m[old_cells] < old_sigma_m)
         # From nearer by, a rough old point gives way to whatever is measured in its direction now.
         outdated = (old_sigma_m > _OUTDATED_SHARE * old_m) & (ranges.free_m[old_cells] > 0) & ~same
         seen_through = ranges.free_m[old_cells] > old_m + tolerance_m
         # The two count separately, so a rough point that is also seen through goes twice as fast.
         evidence = self._evidence - _MISS_WEIGHT * np.add(seen_through, outdated, dtype=np.float32)
+        evidence -= (ranges.free_m[old_cells] > _REACHED_SHARE * old_m) & ~same
         inherited = _evidence_near(old_cells, old_m, evidence, new_cells, new_m)
 
         kept = ~replaced & (evidence > 0)

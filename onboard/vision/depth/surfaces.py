@@ -7,9 +7,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from onboard.geo.vectors import Array, Vector
+from onboard.geo.vectors import Array, Vector, directions
 from onboard.vision.depth.neighbours import PointTree
 from onboard.vision.depth.range_image import (
+    BEARINGS_RAD,
     CELL_RAD,
     ELEVATIONS_RAD,
     FURTHEST_M,
@@ -21,18 +22,18 @@ from onboard.vision.depth.range_image import (
 )
 
 SURFACES_WITHIN_M = 80.0
-WORST_SIGMA_SHARE = 0.15  # of a range, for its feature to count as a surface
+WORST_SIGMA_SHARE = 0.22  # of a range, for its feature to count as a surface
 _LEAST_SIGMA_SHARE = 0.05  # for the errors that all of a feature's observations share
 _NEARER = 0.95
 _FREE_SIGMAS = 2.0
 _SEEMS_NEAR_SIGMAS = 1.5
 _USELESS_BOUND_M = 6.0
-_SUPPORT_RAD, _SUPPORT_SHARE = np.radians(10), 0.25
+_SUPPORT_RAD, _SUPPORT_SHARE = np.radians(10), 0.18
 _SAME_SURFACE_SHARE = 0.33
 _WIDEST_GAP_M, _WIDEST_PLAIN_GAP_M = 3.0, 12.0
 _NEIGHBOURHOOD = np.ones((5, 5), np.uint8)
-_SMALL_GAP, _SMALL_GAPS_WITHIN_M = np.ones((3, 3), np.uint8), 20.0
-_INFERRED_SIGMA_SHARE = 0.15
+_SMALL_GAP, _SMALL_GAPS_WITHIN_M = np.ones((3, 3), np.uint8), 16.0
+_INFERRED_SIGMA_SHARE = 0.1
 _WALL_REACH = np.ones((1, 9), np.uint8)
 _WALL_BELOW_M, _LOWEST_WALL_M = 4.0, 3.5
 _CREEP_MARGIN = np.ones((15, 15), np.uint8)
@@ -93,6 +94,7 @@ def build_range_image(
     free_m[sky] = settled_m[sky] = FURTHEST_M
     inferred_m = _infer_surfaces(surface_m, free_m, plain & ~sky & (across_horizon | (ELEVATIONS_RAD < 0)[:, None]))
     inferred = looks.in_view & (inferred_m * (1 + _SAME_SURFACE_SHARE) < surface_m)
+    rays[inferred] = _in_line(rays, np.isfinite(surface_m), heading_rad)[inferred]
     surface_m[inferred], sigma_share[inferred] = inferred_m[inferred], _INFERRED_SIGMA_SHARE
     # The background shows through a fence or a hedge, but a gap of a cell or two is no way through it.
     closed_m = 1 / np.maximum(cv2.morphologyEx(1 / surface_m, cv2.MORPH_CLOSE, _SMALL_GAP), 1e-9)
@@ -163,6 +165,14 @@ def _between(known: Array, surface_m: Array, widest_m: Array | float) -> Array:
     joined = np.maximum(first_m, second_m) < nearer_m * (1 + _SAME_SURFACE_SHARE)
     joined &= gap * CELL_RAD * nearer_m < widest_m
     return np.asarray(np.where(joined, gap / np.maximum(to_second / first_m + to_first / second_m, 1e-9), np.inf))
+
+
+def _in_line(rays: Array, measured: Array, heading_rad: float) -> Array:
+    """Directions in line with the measured ones below and above. The middle of a cell can be beside a thin trunk."""
+    bearings_rad = np.arctan2(rays[..., 1], rays[..., 0])
+    aside_rad = (bearings_rad - heading_rad - BEARINGS_RAD + np.pi) % (2 * np.pi) - np.pi
+    below_rad, above_rad, _, _ = _neighbours(measured, aside_rad)
+    return directions(heading_rad + BEARINGS_RAD + (below_rad + above_rad) / 2, ELEVATIONS_RAD[:, None])
 
 
 def _infer_surfaces(surface_m: Array, free_m: Array, blank: Array) -> Array:

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -86,6 +87,16 @@ def test_a_surface_is_kept_while_something_nearer_hides_it():
     assert clearance_m(look(map_of_posts([POST]), 30, posts=[(8, 0, 2, 25)]), 19) < 1.5
 
 
+def test_a_surface_fades_if_the_camera_sees_up_to_it_and_no_longer_finds_it():
+    obstacle_map = map_of_posts([POST])
+    depth = depth_of_posts(LEVEL, 1.0, [POST])
+    nothing_found = replace(depth.ranges, surface_m=np.zeros((0, 3)), surface_sigma_m=np.zeros(0))
+    assert clearance_m(obstacle_map, 19) < 1.5
+    for _ in range(12):
+        obstacle_map.update(depth._replace(ranges=nothing_found), [], 50)
+    assert clearance_m(obstacle_map, 19) > 8
+
+
 def test_one_frame_alone_makes_no_obstacle():
     assert clearance_m(map_of_posts([POST], frames=1), 19) > 8
 
@@ -99,6 +110,12 @@ def test_a_box_that_the_camera_sees_through_is_no_obstacle_unless_it_moves_on_th
 def test_a_thing_that_moves_away_stays_in_the_way_though_its_surfaces_seem_further_off():
     mover = boxed(15, on_ground=True, velocity_mps=(5.0, 0.0))
     assert clearance_m(look(map_of_posts(), 5, posts=[POST], objects=[mover]), 15) < 0
+
+
+def test_a_box_that_seems_to_move_stands_still_if_its_surfaces_are_within_its_error():
+    parked = boxed(17.8, on_ground=True, velocity_mps=(5.0, 0.0))
+    (named,) = look(map_of_posts(), 5, posts=[POST], objects=[parked]).tracked.confirmed
+    assert not named.moves
 
 
 def test_a_box_names_the_surfaces_inside_it_and_takes_their_range():

@@ -1,5 +1,7 @@
 """Depth from motion on a textured wall across the way. It needs no simulator, so it runs on the Jetson's Python too."""
 
+import math
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onboard.geo.frames import Pose
+from onboard.geo.vectors import directions
 from onboard.vision.camera.lens import Lens
 from onboard.vision.depth.airframe_mask import AirframeMask
 from onboard.vision.depth.calibration import Odometry
@@ -101,3 +104,12 @@ def test_a_young_feature_shortens_the_free_way_only_if_it_seems_near(is_young, i
     )
     looks = Appearance(np.ones(SHAPE, bool), *np.zeros((3, *SHAPE), bool))
     assert build_range_image(0, np.zeros(3), 0, measured, looks).free_m[ahead] == pytest.approx(free_m, rel=0.01)
+
+
+def test_the_surface_between_two_features_of_a_pole_is_in_line_with_them():
+    bearing_rad = math.radians(10.2)  # near the edge of its cells
+    rays = directions(bearing_rad, np.radians([-5, -3, 3, 5]))
+    measured = Measurements(rays, np.full(4, 0.1), np.full(4, 0.002), np.ones(4, bool), np.zeros(4, bool))
+    looks = Appearance(np.ones(SHAPE, bool), *np.zeros((3, *SHAPE), bool))
+    north_m, east_m, _ = build_range_image(0, np.zeros(3), 0, measured, looks).surface_m.T
+    assert np.arctan2(east_m, north_m) == pytest.approx([bearing_rad] * 6)
