@@ -24,10 +24,11 @@ _FLAMES, _SMOKE, _LATCHED, _PLACED = 1, 2, 4, 8
 _WORKING, _DETECTS, _IN_VIEW = 1, 2, 4
 _NO_ALTITUDE = -0x8000
 _SERIAL_BITS = 16
+RUNS = 1 << 16
 
 
 def sighting_id(run: int, serial: int) -> int:
-    """`run` differs from one start of the Jetson's program to the next, and `serial` counts that run's fires from 1."""
+    """`run` changes whenever the Jetson forgets its fires, as at each start. `serial` counts its fires from 1."""
     return run << _SERIAL_BITS | serial
 
 

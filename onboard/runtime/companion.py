@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import secrets
 
 from onboard.autopilots.kinds import autopilot_of, is_armed, is_autopilot_heartbeat
 from onboard.dialect import COMPANION, Address, Message, is_addressed_to, mav, source_of
@@ -82,7 +81,7 @@ class Companion:
         self._return_guard = ReturnGuard(self.telemetry, self.pilot, self._airframe_reader, record, self.downlink.say)
         self._inherited = record
         self._reporter = Reporter(self.downlink, self.parameters, model)
-        self.fire_alarms = FireAlarms(self.downlink, secrets.randbits(16))
+        self.fire_alarms = FireAlarms(self.downlink)
         self.fire_alarms.has_model = any(map(is_fire_class, model.classes if model else ()))
         self._terrain: TerrainGrid | None = None
         self._has_model, self._calibrated, self._file_source = bool(model), calibrated, file_source

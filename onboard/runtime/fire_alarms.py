@@ -54,10 +54,9 @@ class _Alarm:
 
 
 class FireAlarms:
-    def __init__(self, downlink: Downlink, run: int) -> None:
-        """`run` tells this start of the program from the one before it."""
+    def __init__(self, downlink: Downlink) -> None:
         self.has_model = False
-        self._downlink, self._run = downlink, run
+        self._downlink = downlink
         self._alarms: dict[int, _Alarm] = {}
         self._status: WatchReport | None = None
         self._looked_s: float | None = None
@@ -67,7 +66,7 @@ class FireAlarms:
         self._looked_s = now_s
         self._detected_s = now_s if findings.detections else self._detected_s
         for found in findings.fires:
-            identity = sighting_id(self._run, found.serial)
+            identity = sighting_id(findings.run, found.serial)
             alarm = self._alarms.setdefault(identity, _Alarm(found, Sighting(identity, 0, None), -math.inf))
             alarm.found = found
         for identity in list(self._alarms)[:-MOST_FIRES]:

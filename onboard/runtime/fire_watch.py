@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import secrets
 from typing import NamedTuple, Sequence
 
 from onboard.errors import describe
@@ -13,6 +14,7 @@ from onboard.geo.place import Place
 from onboard.geo.vectors import Vector, length
 from onboard.mapping.fires import keep_out
 from onboard.mapping.tracked import TrackedObstacle
+from onboard.reports.sightings import RUNS
 from onboard.vision.detection.detector import Detection
 from onboard.vision.fire.detections import Bias, FireDetection, Shot, fire_detections
 from onboard.vision.fire.photograph import photograph
@@ -49,6 +51,7 @@ class FoundFire(NamedTuple):
 
 
 class FireFindings(NamedTuple):
+    run: int  # fires of one run were told apart here; those of two runs are compared by the station
     captured_s: float
     detections: Sequence[FireDetection]
     fires: Sequence[FoundFire]
@@ -58,6 +61,7 @@ class FireFindings(NamedTuple):
 class FireWatch:
     def __init__(self, least_score: float = OBSTACLE_MODEL_SCORE) -> None:
         self._tracker = FireTracker(least_score)
+        self._run = secrets.randbelow(RUNS)
         self._local_frame: LocalFrame | None = None
         self._bias = Bias()  # that of the tracks' recent rays
         self._found: dict[int, FoundFire] = {}
@@ -73,8 +77,12 @@ class FireWatch:
             if describe(error) != self._complaint:
                 self._complaint = describe(error)
                 _log.error("The Jetson cannot follow a fire: %s", self._complaint)
-            self._tracker.forget_places()
+            self._start_afresh()
             return None
+
+    def _start_afresh(self) -> None:
+        self._tracker.forget_places()
+        self._run = (self._run + 1) % RUNS
 
     def _follow_bias(self, shot: Shot) -> Shot:
         change = Bias(*(new_rad - old_rad for new_rad, old_rad in zip(shot.bias, self._bias)))
@@ -87,7 +95,7 @@ class FireWatch:
     def _look(self, shot: Shot, detections: Sequence[FireDetection], site: Site) -> FireFindings:
         if shot.local_frame not in (None, self._local_frame):
             if self._local_frame:
-                self._tracker.forget_places()
+                self._start_afresh()
             self._local_frame = shot.local_frame
         self._tracker.update(detections, shot.captured_s, site.ground if shot.is_placed else None)
         before, self._found = self._found, {}
@@ -97,7 +105,7 @@ class FireWatch:
             self._found[fire.serial] = self._describe(fire, known, shot, site) if is_news or not known else known
         shown = [each for each in self._tracker.fires if each.seen_s == shot.captured_s and shot.is_placed]
         wanted_m = [point_m for each in shown for point_m in _ground_in_sight(each)]
-        return FireFindings(shot.captured_s, detections, tuple(self._found.values()), wanted_m)
+        return FireFindings(self._run, shot.captured_s, detections, tuple(self._found.values()), wanted_m)
 
     def _describe(self, fire: FireTrack, known: FoundFire | None, shot: Shot, site: Site) -> FoundFire:
         frame = self._local_frame

@@ -67,6 +67,14 @@ def test_a_fire_seen_in_an_outage_arrives_after_it_and_stays_latched_for_a_stati
     assert rig.until(lambda: rig.vehicle.fire.status.waiting) < 6
 
 
+def test_a_fire_is_still_one_incident_after_a_fault_has_made_the_watch_forget_it():
+    rig, jetson, watch = hovering()
+    rig.until(lambda: watch.status.waiting)
+    assert jetson.watch.look(None, [], None, jetson.companion.site) is None
+    rig.until(lambda: len(watch.status.joined.evidence) == 2)
+    assert len(watch.status.incidents) == 1
+
+
 def test_an_acknowledged_fire_does_not_alarm_again_after_the_jetson_restarts():
     rig, jetson, watch = hovering()
     rig.until(lambda: watch.status.waiting)
