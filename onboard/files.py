@@ -43,6 +43,11 @@ def read_text(path: Path, limit_bytes: int) -> str:
     return decode_text(read_limited(path, limit_bytes))
 
 
+def refuse_replacing(source: Path, output: Path) -> None:
+    if output.exists() and source.exists() and output.samefile(source):
+        raise EmberwingError(f"The output would replace {source}, which it is made from. Choose another name.")
+
+
 def write_atomically(path: Path, data: bytes, *, private: bool = False) -> None:
     """`private` keeps the file from other users, for keys."""
     target = Path(os.path.realpath(path))

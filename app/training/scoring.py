@@ -118,12 +118,16 @@ def mean_average_precision(by_class: dict[str, tuple[float, float]]) -> tuple[fl
 
 
 def _overlaps(detections: Sequence[Detection], boxes: Sequence[Box]) -> NDArray[Any]:
-    """IoU; against a crowd, the share of the detection that lies inside it."""
-    ours = np.array([detection.box for detection in detections], float).reshape(-1, 1, 4)
-    theirs = np.array([box[1:5] for box in boxes], float).reshape(1, -1, 4)
+    found = np.array([detection.box for detection in detections], float)
+    return overlaps_of(found, np.array([box[1:5] for box in boxes], float), np.array([box.crowd for box in boxes]))
+
+
+def overlaps_of(found: NDArray[Any], labelled: NDArray[Any], crowd: NDArray[Any]) -> NDArray[Any]:
+    """The IoU of each found box with each labelled one; against a crowd, the share that lies inside it."""
+    ours, theirs = found.reshape(-1, 1, 4), labelled.reshape(1, -1, 4)
     shared = (np.minimum(ours[..., 2:], theirs[..., 2:]) - np.maximum(ours[..., :2], theirs[..., :2])).clip(0).prod(-1)
     our_area, their_area = ((edges[..., 2:] - edges[..., :2]).prod(-1) for edges in (ours, theirs))
-    union = np.where(np.array([box.crowd for box in boxes], bool), our_area, our_area + their_area - shared)
+    union = np.where(crowd, our_area, our_area + their_area - shared)
     return np.asarray(shared / np.maximum(union, 1e-9))
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from onboard.errors import EmberwingError
+from onboard.files import refuse_replacing
 from ui.cli.common import TAKES_NEGATIVES, JsonOption, YesOption, confirm, emit
 from ui.cli.mission_common import FollowOption, opened, report_saved
 
@@ -96,8 +97,7 @@ def _write(
     findings = list(map(str, check(plan, limits, flight=flight)))
     unchecked = [note] if (note := unchecked_note(flight)) else []
     path = out or Path(f"{source.stem}.plan")
-    if path.exists() and source.exists() and path.samefile(source):
-        raise EmberwingError(f"{path} is the file that the pattern is made from. Choose another name.")
+    refuse_replacing(source, path)
     if out is None and path.exists():
         confirm(f"{path} exists. Replace it?", yes)
     report_saved(plan, path, as_json, {**data, "findings": findings}, [*lines, *findings, *unchecked])

@@ -30,8 +30,9 @@ def perceive(
     from app.folders import cache_dir
     from app.perceive.run import Perceiver
     from app.perceive.sources import open_sources
-    from app.training.datasets.video import SourceFrame, clip_writer, refuse_replacing
+    from app.training.datasets.video import SourceFrame, clip_writer
     from app.training.train.zoo import DEFAULT_MODEL, find_model, model_path
+    from onboard.files import refuse_replacing
     from onboard.vision.detection.detector import Detector
 
     cv2.setNumThreads(1)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from app.logs.recordings import LOG_SUFFIXES
 from app.outputs import Written, write_files
 from onboard.errors import EmberwingError
+from onboard.files import refuse_replacing
 
 if TYPE_CHECKING:
     from app.logs.model import Log, Progress
@@ -43,7 +44,6 @@ def export(log: Log, source: Path, folder: Path, form: ExportFormat, progress: P
 
 
 def refuse_overwriting(source: Path, output: Path) -> None:
-    if output.exists() and output.samefile(source):
-        raise EmberwingError(f"{output} is the log itself. Choose another place.")
+    refuse_replacing(source, output)
     if output.exists() and output.suffix.lower() in (*LOG_SUFFIXES, ".ts"):
         raise EmberwingError(f"{output} is a log or a video, and it would be replaced. Choose another name.")

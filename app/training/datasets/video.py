@@ -23,7 +23,7 @@ from app.training.datasets.pictures import (
     read_picture,
 )
 from onboard.errors import EmberwingError
-from onboard.files import write_atomically
+from onboard.files import refuse_replacing, write_atomically
 
 _READ_AHEAD = 3
 _CLIP_SUFFIXES = (".mp4", ".mkv", ".mov")
@@ -111,11 +111,6 @@ class FrameSource:
             write_atomically(target, encode_picture(frame.picture, target))
 
         yield write_picture
-
-
-def refuse_replacing(source: Path, copy: Path) -> None:
-    if copy.exists() and copy.samefile(source):
-        raise EmberwingError(f"The copy would replace {source}; give it another name")
 
 
 @contextlib.contextmanager

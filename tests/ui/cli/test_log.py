@@ -98,7 +98,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(tlog, tmp_path):
 
 
 def test_the_report_never_replaces_the_log(tlog):
-    with pytest.raises(EmberwingError, match="is the log itself"):
+    with pytest.raises(EmberwingError, match="would replace"):
         run("report", tlog, "--to", tlog)
 
 

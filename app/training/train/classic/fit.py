@@ -20,6 +20,7 @@ from sklearn.svm import LinearSVC
 from app.training.datasets.dataset import Sample
 from app.training.datasets.pictures import OUTPUT_MARK
 from app.training.progress import Progress
+from app.training.scoring import overlaps_of
 from app.training.train.classic.graph import Scan, build_graph
 from app.training.train.classic.template import CHANNELS, STEP_PX, Array, FeatureMaps, Template
 from app.training.train.plan import Plan
@@ -175,11 +176,7 @@ def _zooms(sizes: Array) -> list[float]:
 
 
 def _overlaps(windows: Array, boxes: Array) -> Array:
-    """The IoU of each window with each box. For a crowd, it is the share of the window that the crowd covers."""
-    low, high = np.maximum(windows[:, None, :2], boxes[:, :2]), np.minimum(windows[:, None, 2:], boxes[:, 2:4])
-    shared = (high - low).clip(0).prod(axis=2)
-    own, other = ((each[:, 2] - each[:, 0]) * (each[:, 3] - each[:, 1]) for each in (windows, boxes))
-    return np.asarray(shared / (own[:, None] + (other - shared) * (boxes[:, 5] == 0)))
+    return overlaps_of(windows, boxes[:, :4], crowd=boxes[:, 5])
 
 
 def _window(template: Template, scans: Sequence[Scan], outputs: dict[str, Array], place: int) -> Array:
