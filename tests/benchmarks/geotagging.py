@@ -18,9 +18,7 @@ SIZE_BYTES = 8_000_000
 def timed_s(command, out):
     """Until the files are on the disk, and until the command has ended."""
     began_s = time.perf_counter()
-    subprocess.run(
-        list(map(str, command)), check=True, capture_output=True, env=os.environ | {"EMBERWING_TERRAIN": "none"}
-    )
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
     ended_s = time.perf_counter()
     for path in out.iterdir():
         with path.open("rb") as file:

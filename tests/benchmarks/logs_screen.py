@@ -100,5 +100,5 @@ def measure(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        os.environ.update(EMBERWING_HOME=name, EMBERWING_TILES="none")
+        os.environ["EMBERWING_HOME"] = name
         measure(Path(name))

@@ -148,7 +148,7 @@ def logs(window, paths):
 
 def main():
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(EMBERWING_HOME=home, EMBERWING_TILES="none", EMBERWING_SOUND="off", QT_QPA_PLATFORM="xcb")
+        os.environ.update(EMBERWING_HOME=home, QT_QPA_PLATFORM="xcb")
         application = QApplication([])
         session = Session()
         window = MainWindow(session)

@@ -61,8 +61,7 @@ def seconds(*arguments):
 
 def main():
     with tempfile.TemporaryDirectory() as home, SimulatedAircraft(camera_hz=0) as aircraft:
-        os.environ.update(EMBERWING_HOME=home, EMBERWING_TILES="none")
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"  # The station sets it, so the bare window gets it too.
+        os.environ["EMBERWING_HOME"] = home
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed program is compiled.
         os.environ["PYTHONPYCACHEPREFIX"] = home
         emberwing, link = ("-m", "ui.cli.main"), ("--link", aircraft.radio_link)

@@ -144,7 +144,7 @@ def main():
     parser.add_argument("--flood", type=int, default=0, help="no demo: this many messages a second")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(EMBERWING_HOME=home, EMBERWING_TILES="none", EMBERWING_SOUND="off", OPENBLAS_NUM_THREADS="1")
+        os.environ["EMBERWING_HOME"] = home
         from PySide6.QtWidgets import QApplication
 
         from ui.session import Session

@@ -80,7 +80,7 @@ def main():
     parser.add_argument("--flight-s", type=float, default=20, help="when to take the picture of the flight")
     flight_s = parser.parse_args().flight_s
     with tempfile.TemporaryDirectory() as home:
-        os.environ.update(EMBERWING_HOME=home, EMBERWING_TILES="none", EMBERWING_TERRAIN="none", EMBERWING_SOUND="off")
+        os.environ["EMBERWING_HOME"] = home
         os.environ["WAKEPY_FAKE_SUCCESS"] = "1"  # Xvfb has no desktop to keep awake.
         application = QApplication([])
         with contextlib.closing(Session()) as session:
