@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 
 from app.training.datasets.dataset import Sample
 from app.training.datasets.pictures import Picture
+from app.training.train.pasting import free_place, paste
 from onboard.vision.detection.detector import PAD_GREY
 
 CACHE_BYTES = 1_500_000_000
 _LARGEST_ZOOM, _LARGEST_STRONG_ZOOM = 1.5, 2.0
+_CLOSE_UP_SHARE, _CLOSE_UP_ZOOM = 0.2, 2.2
+_PASTED_SHARE, _PASTED_CONTRASTS = 0.6, (0.5, 1.3)
 _MIXUP_SHARE, _GREY_SHARE, _ON_OBJECT_SHARE = 0.4, 0.15, 0.6
 _GREY = np.array([[0.114, 0.587, 0.299]] * 3)
 
@@ -55,7 +58,8 @@ def colour_change(random: np.random.Generator, strength: float, grey: bool = Fal
 class Batches:
     """Each canvas is only as large as its objects need, since a step's cost goes by pixels.
 
-    `strong` zooms and stretches further, drops the colour of some pictures, and blends some in pairs (mixup).
+    `strong` zooms and stretches further, adds close-ups, and drops the colour of some pictures. It pastes objects into
+    other pictures (copy-paste), and blends some pictures in pairs (mixup).
     """
 
     def __init__(
@@ -107,11 +111,33 @@ class Batches:
 
     def _fill(self, canvas: Picture, gentle: bool) -> NDArray[Any]:
         found = [self._paint(canvas, tile, gentle) for tile in self._tiles(gentle)]
-        if not gentle and self._strongly(_MIXUP_SHARE):
+        if self._strongly(_PASTED_SHARE):
+            found.append(self._paste(canvas, np.concatenate(found)))
+        elif not gentle and self._strongly(_MIXUP_SHARE):
             second = np.empty_like(canvas)
             found.append(self._paint(second, (0, 0, self.width, self.height), gentle))
             cv2.addWeighted(canvas, 0.5, second, 0.5, 0, canvas)
         return np.concatenate(found)
+
+    def _paste(self, canvas: Picture, taken: NDArray[Any]) -> NDArray[Any]:
+        """Adds an object from another picture, and a decoy from elsewhere in it, so that a seam gives nothing away."""
+        random = self._random
+        index = int(random.integers(len(self._samples)))
+        picture, pasted = self._pictures[index], np.zeros((0, 5))
+        scale = picture.shape[1] / self._samples[index].width
+        boxes = self._boxes[index] * [scale, scale, scale, scale, 1]
+        if not len(boxes):
+            return pasted
+        box = random.choice(boxes)
+        size = box[2:4] - box[:2]
+        zoom = self._zooms[index] / scale * _LARGEST_STRONG_ZOOM ** random.uniform(-0.7, 1)
+        for source in (box, free_place(size, picture, boxes, random)):
+            stretch = np.exp(random.uniform(-0.3, 0.3)) ** np.array([1, -1])
+            place = free_place(size * zoom * stretch, canvas, np.concatenate([taken, pasted]), random)
+            if source is not None and place is not None:
+                paste(picture, source, canvas, place, random.uniform(*_PASTED_CONTRASTS), random.random() < 0.5)
+                pasted = np.array([[*place, box[4]]]) if source is box else pasted
+        return pasted
 
     def _strongly(self, share: float) -> bool:
         return self._strong and self._random.random() < share
@@ -132,6 +158,10 @@ class Batches:
         size = np.array([right - left, bottom - top])
 
         zoom = self._zooms[index] * self._pictures.largest_zoom ** (random.uniform(-1, 1) * (0.3 if gentle else 1))
+        close_up = bool(len(boxes)) and self._strongly(_CLOSE_UP_SHARE)
+        if close_up:
+            fitting = (1.2 * size / (boxes[:, 2:4] - boxes[:, :2])).min()
+            zoom = min(self._zooms[index] * _LARGEST_STRONG_ZOOM * _CLOSE_UP_ZOOM ** random.random(), fitting)
         stretch = 0.25 if self._strong and not gentle else 0.07
         turn = np.diag([random.choice([-1, 1]), 1]) * zoom * random.uniform(1 - stretch, 1 + stretch, 2)
         if self._style == "overhead":
@@ -140,7 +170,7 @@ class Batches:
         slack = np.abs(np.abs(turn) @ extent - size) / 2 + 4
         centred = size / 2 - turn @ extent / 2
         shift = centred + random.uniform(-1, 1, 2) * slack
-        if len(boxes) and self._strongly(_ON_OBJECT_SHARE):
+        if close_up or (len(boxes) and self._strongly(_ON_OBJECT_SHARE)):
             aim = turn @ random.choice(boxes)[:4].reshape(2, 2).mean(axis=0)
             shift = np.clip(size * random.uniform(0.15, 0.85, 2) - aim, centred - slack, centred + slack)
         to_tile = turn * (extent / picture.shape[1::-1])

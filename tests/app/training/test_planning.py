@@ -78,7 +78,7 @@ def test_input_sizes():
 
 
 def test_boxes_follow_their_objects_through_strong_augmentation(tmp_path):
-    """White on black, which still shows without its colour and at half its brightness."""
+    """White on black, which still shows without its colour and at half its brightness. A pasted one's edges fade."""
     picture = np.zeros((192, 256, 3), np.uint8)
     picture[60:100, 150:200] = 255
     cv2.imwrite(str(tmp_path / "a.png"), picture)
@@ -86,7 +86,8 @@ def test_boxes_follow_their_objects_through_strong_augmentation(tmp_path):
     pictures, targets = Batches([sample], ["cone"], (256, 192), "full", seed=0, strong=True).next(60)
     darkest = [
         picture[
-            round(y - height / 2) + 2 : round(y + height / 2) - 2, round(x - width / 2) + 2 : round(x + width / 2) - 2
+            round(y - 0.4 * height) + 1 : round(y + 0.4 * height) - 1,
+            round(x - 0.4 * width) + 1 : round(x + 0.4 * width) - 1,
         ].min()
         for picture, boxes in zip(pictures, targets, strict=True)
         for _, x, y, width, height in boxes[boxes[:, 3:].min(axis=1) > 8]
