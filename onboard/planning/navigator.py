@@ -238,9 +238,10 @@ def _way_towards(around: Surroundings, leg: Leg) -> Vector | None:
     aims = [(leg.end_m, ARRIVAL_M)]
     if not leg.lands:
         aims.append((leg.end_m, _BESIDE_M - 1))
+        # From far off or high above, the ground is measured so roughly that it can seem to bury a low waypoint.
+        aims.append((leg.end_m - vector(down=_JUST_ABOVE_M), ARRIVAL_M))
         drop_m = leg.end_m[2] - around.motion.position_m[2]
         if drop_m > _ROUGH_FROM_M:
-            # From high above, the ground is measured so roughly that it can seem to bury a low waypoint.
             aims.append((leg.end_m - vector(down=drop_m / 2), _BESIDE_M - 1))
     ways = (find_detour(around, leg.start_m, aim_m, arrival_m) for aim_m, arrival_m in aims)
     return next((way for way in ways if way is not None), None)

@@ -98,15 +98,26 @@ def test_a_detour_stays_below_the_ceiling():
     assert aim_m[2] > -12 and abs(aim_m[1]) > 8
 
 
-@pytest.mark.parametrize(("height_m", "gives_up"), [(30, False), (12, True)])
+@pytest.mark.parametrize(("height_m", "gives_up"), [(30, False), (14, True)])
 def test_a_low_waypoint_that_seems_buried_is_given_up_only_after_a_nearer_look(height_m, gives_up):
     around, here_m = surroundings(0), vector(down=-height_m)
-    around.map.occupied.points_m = np.mgrid[-12:28, -20:20, -6:0].reshape(3, -1).T.astype(np.float32)
+    around.map.occupied.points_m = np.mgrid[-12:28, -20:20, -10:0].reshape(3, -1).T.astype(np.float32)
     around = around._replace(motion=around.motion._replace(position_m=here_m))
     navigator, leg = Navigator(), Leg(here_m, vector(8, 0, -5), 3.0, 3.0, 3.0)
     for now_s in np.arange(0, 3, 0.25):
         navigator.steer(around._replace(now_s=now_s), leg)
     assert (navigator.hindrance is Hindrance.NO_WAY) == gives_up
+
+
+def test_a_low_waypoint_over_roughly_measured_ground_is_approached_from_above():
+    around, here_m = surroundings(0), vector(down=-8)
+    around.map.occupied.points_m = np.mgrid[6:30, -12:12, -2:0].reshape(3, -1).T.astype(np.float32)
+    around = around._replace(motion=around.motion._replace(position_m=here_m))
+    navigator, leg = Navigator(), Leg(vector(-80, 0, -4), vector(16, 0, -4), 3.0)
+    for now_s in np.arange(0, 3, 0.25):
+        velocity_mps = navigator.steer(around._replace(now_s=now_s), leg).velocity_mps
+    assert navigator.hindrance is Hindrance.NONE
+    assert velocity_mps[0] > 0.5
 
 
 def test_a_landing_place_with_a_tree_on_it_is_refused_and_open_ground_is_found_nearby():
