@@ -3,8 +3,7 @@
 import os
 
 # None of them may ask the publishers' servers for tiles.
-os.environ.setdefault("EMBERWING_TILES", "none")
-os.environ.setdefault("EMBERWING_TERRAIN", "none")
-os.environ.setdefault("EMBERWING_SOUND", "off")
+os.environ["EMBERWING_TILES"] = os.environ["EMBERWING_TERRAIN"] = "none"
+os.environ["EMBERWING_SOUND"] = "off"
 # As both programs do. On a busy machine, OpenBLAS's threads wait for each other.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -10,8 +10,6 @@ from hypothesis import HealthCheck, settings
 from tests.support import leaks
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-os.environ["EMBERWING_TILES"] = os.environ["EMBERWING_TERRAIN"] = "none"
-os.environ["EMBERWING_SOUND"] = "off"
 os.environ["EMBERWING_TEST_RUN"] = secrets.token_hex(4)
 os.environ["WAKEPY_FAKE_SUCCESS"] = "1"
 
