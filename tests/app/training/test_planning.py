@@ -77,8 +77,12 @@ def test_input_sizes():
         parse_input_size("400")
 
 
-def test_boxes_follow_their_objects_through_strong_augmentation(tmp_path):
+@pytest.mark.parametrize("pastes", [False, True])
+def test_boxes_follow_their_objects_through_strong_augmentation(pastes, tmp_path, monkeypatch):
     """White on black, which still shows without its colour and at half its brightness. A pasted one's edges fade."""
+    if not pastes:
+        monkeypatch.setattr("app.training.train.augment._PASTED_SHARE", 0)
+    share, edge_px = (0.4, 1) if pastes else (0.5, 2)
     picture = np.zeros((192, 256, 3), np.uint8)
     picture[60:100, 150:200] = 255
     cv2.imwrite(str(tmp_path / "a.png"), picture)
@@ -86,8 +90,8 @@ def test_boxes_follow_their_objects_through_strong_augmentation(tmp_path):
     pictures, targets = Batches([sample], ["cone"], (256, 192), "full", seed=0, strong=True).next(60)
     darkest = [
         picture[
-            round(y - 0.4 * height) + 1 : round(y + 0.4 * height) - 1,
-            round(x - 0.4 * width) + 1 : round(x + 0.4 * width) - 1,
+            round(y - share * height) + edge_px : round(y + share * height) - edge_px,
+            round(x - share * width) + edge_px : round(x + share * width) - edge_px,
         ].min()
         for picture, boxes in zip(pictures, targets, strict=True)
         for _, x, y, width, height in boxes[boxes[:, 3:].min(axis=1) > 8]
