@@ -20,6 +20,8 @@ _LAYERS_BELOW = 2
 _LOOK_AHEAD_CELLS = 16
 _MOST_WAVES = 220
 _CELLS_AROUND = np.ones((3, 3), np.uint8)
+_CELLS_BESIDE = np.mgrid[-1:2, -2:3, -2:3].reshape(3, -1).T
+_ROOM_M, _LEAVING_SLOPE = 2.2, 0.4
 
 
 class _Grid:
@@ -63,9 +65,11 @@ def find_detour(around: Surroundings, leg_start_m: Vector, goal_m: Vector, arriv
     ahead_m = grid.points_of(np.array(path[1 : _LOOK_AHEAD_CELLS + 1] or path))
     lines_m = position_m + (ahead_m[:, None] - position_m) * np.linspace(0, 1, 20)[:, None]
     clearances_m = around.clearance_m(lines_m)
-    needed_m = np.minimum(np.minimum(clearances_m[:, 0], clearances_m[:, -1]) - 0.2, 2.2)
-    in_sight = np.flatnonzero(clearances_m.min(axis=1) >= needed_m)
-    return np.asarray(ahead_m[max(in_sight.max(initial=0), min(1, len(ahead_m) - 1))])
+    # A shortcut from too near a surface must lead away from it.
+    gained_m = clearances_m[:, :1] + _LEAVING_SLOPE * lengths(lines_m - position_m) - 0.05
+    needed_m = np.minimum(np.minimum(gained_m, clearances_m[:, -1:] - 0.2), _ROOM_M)
+    in_sight = np.flatnonzero((clearances_m >= needed_m).all(axis=1))
+    return np.asarray(ahead_m[in_sight.max(initial=0)])
 
 
 def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> Array:
@@ -79,8 +83,12 @@ def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> A
     # A top at eye level has no parallax, so a climb goes further above it.
     passable[start[0] + 1 :] &= ~near[start[0] - 1 : -2]
     # The aircraft may be nearer to something than a path should go, and must be able to leave.
-    beside = tuple(slice(index - reach, index + reach + 1) for index, reach in zip(start, (1, 2, 2)))
-    passable[beside] |= occupied[beside] == 0
+    # It must gain room as it goes: these cells move with it, and would otherwise lead along the surface.
+    beside, position_m = start + _CELLS_BESIDE, around.motion.position_m
+    beside_m = np.vstack([position_m, grid.points_of(beside)])
+    clearances_m = around.map.occupied.clearance_m(beside_m)
+    needed_m = np.minimum(clearances_m[0] + _LEAVING_SLOPE * lengths(beside_m - position_m), _ROOM_M)
+    passable[tuple(beside.T)] |= (clearances_m > needed_m)[1:]
     passable[tuple(start)] = True
 
     level_m = grid.layer_m(start[0])
@@ -89,10 +97,10 @@ def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> A
     )
     heights_m = around.motion.height_m + (np.arange(grid.shape[0]) - start[0]) * _CELL_M[2]
     for fire in around.map.fires_near(level_m):
-        beside_m = lengths((level_m - fire.position_m)[..., :2]) - fire.radius_m
+        to_edge_m = lengths((level_m - fire.position_m)[..., :2]) - fire.radius_m
         layers = abs(heights_m + fire.position_m[2]) < fire.half_height_m + _CELL_M[2]
         # From inside, every way that leads no deeper is open.
-        passable[layers] &= beside_m > min(2 * _CELL_M[0], beside_m[start[1], start[2]] - 0.01)
+        passable[layers] &= to_edge_m > min(2 * _CELL_M[0], to_edge_m[start[1], start[2]] - 0.01)
     ceiling_m = min(around.fence.ceiling_m - FENCE_KEEP_OUT_M, max(_HIGHEST_M, -grid.points_of(goal)[2]))
     passable[heights_m > max(ceiling_m, around.motion.height_m)] = False
     # Below the leg there may be ground that the camera has not seen, so only what it has seen is a way.

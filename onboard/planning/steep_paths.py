@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from onboard.geo.vectors import Vector, at_height, clamp, directions, length, level_length
 from onboard.planning.surroundings import Surroundings
 
@@ -13,6 +15,8 @@ _SEEN_AHEAD_M = 4.0
 _OVERHEAD_M = 3.0
 _SHORTEST_M, _LONGEST_M = 10.0, 30.0
 _OTHER_WAY_RAD = math.radians(100)
+_TURNS_RAD = np.radians([0, 45, -45, 90, -90, 135, -135, 180])
+_ROOM_M = 4.0
 
 
 class Zigzag:
@@ -38,12 +42,20 @@ class Zigzag:
         if self._turning_point_m is not None and level_length(self._turning_point_m - position_m) < _OVERHEAD_M:
             self._turning_point_m = None
         elif stalled or (level_m < _OVERHEAD_M and not self.is_outbound):
-            self._bearing_rad = self._bearing_rad + _OTHER_WAY_RAD if stalled else around.motion.yaw_rad
+            wanted_rad = self._bearing_rad + _OTHER_WAY_RAD if stalled else around.motion.yaw_rad
             out_m = clamp(abs(rise_m) / slope / 2 + _OVERHEAD_M, _SHORTEST_M, _LONGEST_M)
+            self._bearing_rad = _roomy_bearing_rad(around, target_m, wanted_rad, out_m)
             self._turning_point_m = target_m + directions(self._bearing_rad) * out_m
         aim_m = target_m if self._turning_point_m is None else self._turning_point_m
         change_m = min(level_length(aim_m - position_m) * slope, abs(rise_m))
         return at_height(aim_m, around.motion.height_m + math.copysign(change_m, rise_m))
+
+
+def _roomy_bearing_rad(around: Surroundings, target_m: Vector, wanted_rad: float, out_m: float) -> float:
+    """The nearest to the wanted one that has room, or else the one with the most. The way back is the same."""
+    bearings_rad, steps_m = wanted_rad + _TURNS_RAD, np.arange(_OVERHEAD_M, out_m)[:, None, None]
+    lines_m = at_height(target_m, around.motion.height_m) + steps_m * directions(bearings_rad)
+    return float(bearings_rad[np.minimum(around.clearance_m(lines_m).min(axis=0), _ROOM_M).argmax()])
 
 
 def _is_seen(around: Surroundings, offset_m: Vector) -> bool:

@@ -14,6 +14,7 @@ from onboard.planning.leg import Leg
 from onboard.planning.motion import AccelerationLimits, Motion
 from onboard.planning.navigator import Hindrance, Navigator
 from onboard.planning.planner import Goal, brake, choose_velocity
+from onboard.planning.steep_paths import Zigzag
 from onboard.planning.surroundings import Surroundings
 from tests.support.range_images import map_of_posts
 
@@ -34,6 +35,13 @@ def clearance_m(around, setpoint_mps, post):
 
 def wall(height_m, half_width_m=70):
     return [(20, east_m, 1.2, height_m) for east_m in np.arange(-half_width_m, half_width_m, 2.0)]
+
+
+def beside_a_tree(place_m):
+    """It has a radius of 2 m, and all of its surface is on the map."""
+    around, ring_m = surroundings(0), place_m + 2 * directions(np.arange(0, math.tau, 0.2))
+    around.map.occupied.points_m = np.concatenate([ring_m + vector(down=-m) for m in np.arange(0, 30, 0.5)], dtype="f4")
+    return around
 
 
 @given(st.floats(0.5, 25), st.floats(1, 10), st.floats(2, 30))
@@ -91,6 +99,29 @@ def test_a_detour_leaves_a_place_that_is_right_beside_a_surface():
     around = surroundings(0)
     around.map.occupied.points_m = np.array([HERE + vector(0.7)], np.float32)
     assert find_detour(around, HERE, vector(45, 0, -10), 2) is not None
+
+
+@pytest.mark.parametrize("gap_m", [0.8, 1.2, 1.6])
+def test_a_detour_from_too_near_a_tree_gains_room_and_does_not_follow_its_surface(gap_m):
+    around = beside_a_tree(vector(2 + gap_m, 0.3))
+    for _ in range(12):
+        here_m = around.motion.position_m
+        step_m = find_detour(around, HERE, vector(12, 0, -10), 2) - here_m
+        around = around._replace(motion=around.motion._replace(position_m=here_m + 0.4 * step_m / length(step_m)))
+        assert around.clearance_m(around.motion.position_m[None]) > gap_m - 0.1
+    assert around.clearance_m(around.motion.position_m[None]) > 1.9
+
+
+@pytest.mark.parametrize("tree_m", [vector(6, 2), vector(4.5, -3.5), vector(9)])
+def test_a_zigzag_leads_away_from_a_tree_that_is_ahead(tree_m):
+    around = beside_a_tree(tree_m)
+    aim_m = Zigzag().aim_m(around, HERE + vector(down=6), stalled=False)
+    assert length(aim_m - HERE) > 9 and around.clearance_m(np.linspace(HERE, aim_m, 20)).min() > 3
+
+
+def test_a_zigzag_in_the_open_goes_straight_on():
+    aim_m = Zigzag().aim_m(beside_a_tree(vector(-9)), HERE + vector(down=6), stalled=False)
+    assert aim_m[0] > 9 and aim_m[1] == 0
 
 
 def test_a_detour_stays_below_the_ceiling():
