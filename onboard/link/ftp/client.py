@@ -7,7 +7,6 @@ That keeps the radio full with no timeouts, in a window that fits its buffer.
 from __future__ import annotations
 
 import itertools
-import math
 import random
 from collections import deque
 from dataclasses import replace
@@ -29,8 +28,9 @@ _WINDOW_S = 0.7
 # A kill waits for the block that the radio is sending, so a slow link gets small ones.
 _BLOCK_S = 0.28
 _FRAME_OVERHEAD_BYTES = 27
-# ArduPilot rejects a mission with a missing block only if that blanks a whole item, which has 38 bytes.
-_LEAST_BLOCK_BYTES = 2 * 38
+_ITEM_BYTES = 38
+# ArduPilot rejects a mission with a missing block only if that blanks a whole item.
+_LEAST_BLOCK_BYTES = 2 * _ITEM_BYTES
 # ArduPilot frees another station's session after 3 s in which it has sent no MAVFTP reply, to us included.
 _SESSION_EXPIRY_S = 3.2
 # Long enough for another station to read all the parameters on a bad radio.
@@ -256,11 +256,20 @@ class _Writer(_Transfer):
         return _request(Opcode.WRITE, self.session, self._data[start:end], start)
 
     def _cut_block(self) -> None:
-        left_bytes = len(self._data) - self._starts[-1]
-        allowed_bytes = self._channel.uplink_bytes_per_s * _BLOCK_S - _FRAME_OVERHEAD_BYTES
-        count = min(math.ceil(left_bytes / min(max(allowed_bytes, 1), BLOCK_BYTES)), left_bytes // _LEAST_BLOCK_BYTES)
-        self._starts.append(self._starts[-1] + math.ceil(left_bytes / max(count, 1)))
-        self.block_count += count > 1
+        start = self._starts[-1]
+        size = left_bytes = len(self._data) - start
+        allowed_bytes = int(min(self._channel.uplink_bytes_per_s * _BLOCK_S - _FRAME_OVERHEAD_BYTES, BLOCK_BYTES))
+        if left_bytes > allowed_bytes and left_bytes >= 2 * _LEAST_BLOCK_BYTES:
+            most = min(max(allowed_bytes, _LEAST_BLOCK_BYTES), left_bytes - _LEAST_BLOCK_BYTES)
+            sizes = range(max(most - _ITEM_BYTES, _LEAST_BLOCK_BYTES), most + 1)
+            size = min(sizes, key=lambda each: _frame_bytes(self._data[start : start + each]) / each)
+            self.block_count += 1
+        self._starts.append(start + size)
+
+
+def _frame_bytes(block: bytes) -> int:
+    """MAVLink 2 leaves out the zeros at a frame's end, and most mission items have a long run of them."""
+    return len(block.rstrip(b"\0")) + _FRAME_OVERHEAD_BYTES
 
 
 class _Window:
@@ -280,6 +289,11 @@ class _Window:
     @property
     def lossy(self) -> bool:
         return self._losses > 0.08 * len(self._sent)
+
+    @property
+    def reminders(self) -> int:
+        """After each written block. Above these shares of loss, one more costs less than the blocks that it saves."""
+        return self.lossy + (self._losses > 0.25 * len(self._sent))
 
     @property
     def due_s(self) -> float:
@@ -356,7 +370,7 @@ def _pump(channel: Channel, transfer: _Transfer, label: str) -> Procedure[None]:
         if send_s <= channel.now_s + 0.001:
             request = window.next_request(channel.now_s)
             channel.send(request.to_message(channel.target), bulk=True)
-            if request.opcode == Opcode.WRITE and window.lossy:
+            for _ in range(window.reminders if request.opcode == Opcode.WRITE else 0):
                 # The same number again makes the autopilot replay its answer, for 18 bytes instead of a whole block.
                 reminder = replace(request, opcode=Opcode.NONE, size=0, offset=0, data=b"")
                 channel.send(reminder.to_message(channel.target), bulk=True)

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onboard.link.ftp import client as ftp
-from onboard.link.ftp.packets import crc32
+from onboard.link.ftp.packets import Opcode, crc32
 from onboard.link.jobs import CancelledError
 from tests.support.parameter_bench import Bench, Server
 
@@ -25,6 +25,26 @@ def test_a_file_written_and_read_back_is_whole_on_any_radio(size, radio):
     assert server.files["a"] == DATA[:size]
     assert bench.run(lambda channel: ftp.file_crc32(channel, "a")) == crc32(DATA[:size])
     assert bench.run(lambda channel: ftp.read_file(channel, "a")) == DATA[:size]
+
+
+@settings(max_examples=30)
+@given(st.integers(2, 80), st.integers(1, 37), radios)
+def test_blocks_end_in_the_zeros_that_are_not_sent_and_each_covers_a_whole_item(items, zeros, radio):
+    data = b"".join(bytes(zeros) + bytes([1 + item]) * (38 - zeros) for item in range(items))
+    server, blocks = Server({}), {}
+    serve = server._serve
+
+    def note_block(request, now_s):
+        if request.opcode == Opcode.WRITE:
+            blocks[request.offset] = request.data
+        return serve(request, now_s)
+
+    server._serve = note_block
+    Bench(server, **radio).run(lambda channel: ftp.write_file(channel, "a", data))
+    assert server.files["a"] == data
+    assert min(map(len, blocks.values())) >= 2 * 38
+    long_blocks = [blocks[offset] for offset in sorted(blocks)[:-1] if len(blocks[offset]) > 3 * 38]
+    assert zeros < 8 or all(block.endswith(bytes(zeros // 2)) for block in long_blocks)
 
 
 def test_the_checksum_starts_at_zero_and_is_not_inverted():
