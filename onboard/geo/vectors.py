@@ -58,5 +58,11 @@ def distances_to_segment_m(points_m: Array, start_m: Vector, end_m: Vector) -> A
     return lengths(points_m - start_m - share[..., None] * line_m)
 
 
+def quantile(values: Array, share: float) -> float:
+    """The value that this share of them lie below. numpy's own takes several times as long, which a frame feels."""
+    rank = round(share * (values.size - 1))
+    return float(np.partition(values, rank, axis=None)[rank])
+
+
 def clamp(value: float, lowest: float, highest: float) -> float:
     return min(max(value, lowest), highest)

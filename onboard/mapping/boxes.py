@@ -13,7 +13,7 @@ from typing import Sequence
 import numpy as np
 
 from onboard.geo.frames import wrap_rad
-from onboard.geo.vectors import Array, at_height, directions, lengths, vector
+from onboard.geo.vectors import Array, at_height, directions, lengths, quantile, vector
 from onboard.mapping.tracked import TrackedObstacle
 from onboard.vision.depth.range_image import BEARINGS_RAD, CELL_RAD, ELEVATIONS_RAD, SHAPE, RangeImage
 from onboard.vision.tracking.track import TrackedObject
@@ -27,6 +27,8 @@ _SEEN_THROUGH_SHARE = 0.5
 
 def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> list[TrackedObstacle]:
     """One for each box that can be believed."""
+    if not objects:
+        return []
     cells, _ = ranges.look_at(ranges.surface_m)
     surface_m = np.full(SHAPE, math.inf)
     surface_m[cells] = lengths((ranges.surface_m - ranges.position_m)[:, :2])
@@ -38,7 +40,7 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
         near_m, doubt_m = seen.range_m - obstacle.radius_m / 2, _AGREEING_SHARE * seen.range_m + 2 * seen.range_sigma_m
         found_m = surface_m[inside & np.isfinite(surface_m)]
         is_covered = len(found_m) >= max(min(_COVERED_SHARE * inside.sum(), _ENOUGH_CELLS), 1)
-        measured_m = float(np.percentile(found_m, 35)) if is_covered else math.inf
+        measured_m = quantile(found_m, 0.35) if is_covered else math.inf
         agrees = abs(measured_m - near_m) < doubt_m
         # The surfaces of a thing that moves away seem further off than it is, by more than its box can be wrong.
         if is_covered and (not obstacle.moves or (agrees and measured_m <= near_m + 2 * seen.range_sigma_m)):

@@ -9,7 +9,7 @@ import numpy as np
 
 from onboard.geo.frames import wrap_rad
 from onboard.geo.vectors import Array, length, lengths
-from onboard.vision.depth.range_image import CELL_RAD, SHAPE, RangeImage, cells_of
+from onboard.vision.depth.range_image import CELL_RAD, COLUMNS, ROWS, SHAPE, RangeImage, cells_of
 
 RECENT_S = 3.0
 # What an old view showed may never be seen from nearer by, so its errors in range and tilt are not corrected.
@@ -48,11 +48,15 @@ class FreeSpace:
     def seen_free_s(self, points_m: Array, since_s: float = -math.inf) -> Array:
         """When each point was last seen to be free, or -inf. Older views than `since_s` are not searched."""
         views = np.flatnonzero(self._captured_s > since_s)[:, None]
-        offsets_m = points_m.reshape(-1, 3).astype(np.float32) - self._positions_m[views]
-        cells, ranges_m = (views, *cells_of(offsets_m, self._headings_rad[views])), lengths(offsets_m)
+        # With north, east and down each in one piece of memory, this takes half the time.
+        parts_m = np.ascontiguousarray(points_m.reshape(-1, 3).T, np.float32)
+        offsets_m = (parts_m[:, None] - self._positions_m.T[:, views]).transpose(1, 2, 0)
+        (rows, columns), ranges_m = cells_of(offsets_m, self._headings_rad[views]), lengths(offsets_m)
+        cells = (views * ROWS + rows) * COLUMNS + columns
+        free_m, beyond_m = self._free_m.take(cells), self._beyond_m.take(cells)
         is_old = self._captured_s[views] < self._captured_s.max() - RECENT_S
-        reach_m = np.where(is_old, np.minimum(_OLD_SHARE * self._free_m[cells], _OLD_WITHIN_M), self._free_m[cells])
-        free = (ranges_m < reach_m) & (ranges_m >= self._beyond_m[cells])
+        reach_m = np.where(is_old, np.minimum(_OLD_SHARE * free_m, _OLD_WITHIN_M), free_m)
+        free = (ranges_m < reach_m) & (ranges_m >= beyond_m)
         seen_s = np.where(free, self._captured_s[views], -math.inf).max(axis=0, initial=-math.inf)
         return np.asarray(seen_s.reshape(points_m.shape[:-1]))
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from onboard.errors import describe
 from onboard.geo.frames import LocalFrame, Pose, wrap_rad
+from onboard.geo.vectors import quantile
 from onboard.guidance.settings import GuidanceSettings
 from onboard.guidance.watchdog import Observation
 from onboard.reports.health import CameraStatus, LandmarkFix, Reason
@@ -66,7 +67,7 @@ class PictureCheck:
     @property
     def poor_visibility(self) -> Reason:
         """The likeliest cause, should the newest frame show too little to fly on."""
-        if self._sample is not None and np.median(self._sample) < _DARK_LEVEL:
+        if self._sample is not None and quantile(self._sample, 0.5) < _DARK_LEVEL:
             return Reason.TOO_DARK
         if self._sample is not None and (self._sample > _GLARE_LEVEL).mean() > _GLARE_SHARE:
             return Reason.GLARE
@@ -140,7 +141,7 @@ class PerceptionPipeline:
         heights_m = -depth.ranges.surface_m[:, 2]
         heights_m = heights_m[heights_m < -depth.pose.down_m]
         if len(heights_m) > 30:
-            rise_m = float(np.percentile(heights_m, 30)) - expected_m
+            rise_m = quantile(heights_m, 0.3) - expected_m
             self._ground_rise_m += _GROUND_SMOOTHING * (rise_m - self._ground_rise_m)
         return expected_m + self._ground_rise_m * (abs(self._ground_rise_m) > _GROUND_DEADBAND_M)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from onboard.geo.vectors import Array, Vector, lengths
+from onboard.geo.vectors import Array, Vector, lengths, quantile
 from onboard.vision.depth.calibration import (
     DELAY,
     DRIFT,
@@ -90,7 +90,7 @@ def align_newest(frames: list[Keyframe], features: Features, rays: Array) -> Non
         seen = newest.camera_to_ned @ rays
         errors = _cross(seen, features.direction)
         sizes = lengths(errors.T)
-        weights = 1 / (sizes**2 + np.median(sizes) ** 2 / 4 + 1e-7)
+        weights = 1 / (sizes**2 + quantile(sizes, 0.5) ** 2 / 4 + 1e-7)
         normal = np.eye(3) * weights.sum() * 1.001 - (seen * weights) @ seen.T
         newest.camera_to_ned = rotation(np.linalg.solve(normal, errors @ weights)) @ newest.camera_to_ned
 
@@ -103,7 +103,7 @@ def adjust(frames: list[Keyframe], features: Features, calibration: Calibration,
 
     # What moves, or was tracked wrongly, fits worse than the rest, and counts for less.
     misfit = (residual**2).sum(axis=(0, 1)) / observations
-    typical = max(float(np.percentile(misfit, 40)), 0.3) if len(features) else 1.0
+    typical = max(quantile(misfit, 0.4), 0.3) if len(features) else 1.0
     trust = (1 + misfit / (_OUTLIER_CHI_SQUARED * typical)) ** -2.0
 
     # The Schur complement: the features are eliminated, which leaves a small system for the cameras.

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from onboard.geo.frames import Pose
-from onboard.geo.vectors import Array, Vector, length, lengths, level_length
+from onboard.geo.vectors import Array, Vector, length, lengths, level_length, quantile
 from onboard.vision.camera.lens import Lens
 from onboard.vision.depth import bundle
 from onboard.vision.depth.airframe_mask import AirframeMask
@@ -152,7 +152,7 @@ class DepthEstimator:
         real_m, whole_m = ((features.is_observed.T * m).max(axis=1) for m in (baselines_m - drifts_m, baselines_m))
         real_share = np.clip(real_m / (whole_m + 1e-6), 1e-3, 1)
         sigma = features.inverse_range_sigma * np.sqrt(np.maximum(features.chi_squared, 1)) / real_share
-        noise = max(float(np.median(features.chi_squared)), 0.5) * 2 if len(features) else 1.0
+        noise = max(quantile(features.chi_squared, 0.5), 0.5) * 2 if len(features) else 1.0
         still = features.chi_squared < _STILL_CHI_SQUARED * noise
         still &= features.inverse_range > -3 * sigma - _RECEDING_INVERSE_RANGE
         young = features.is_observed.sum(axis=0) < _SETTLED_FRAMES
@@ -213,5 +213,5 @@ def _appearance(picture: Picture, lens: Lens, rays: Array, covered: Array) -> Ap
     contrast = cv2.dilate(picture.contrast, np.ones((5, 5), np.uint8))
     plain = cv2.remap(contrast, *half_size, cv2.INTER_NEAREST) < picture.least_contrast
     brightness = cv2.remap(picture.brightness, *half_size, cv2.INTER_NEAREST)
-    bright = brightness > _SKY_BRIGHTNESS * np.median(picture.brightness[::8, ::8])
+    bright = brightness > _SKY_BRIGHTNESS * quantile(picture.brightness[::8, ::8], 0.5)
     return Appearance(in_view, plain, bright, brightness >= _SATURATED)

@@ -7,10 +7,10 @@ import math
 import cv2
 import numpy as np
 
-from onboard.geo.vectors import Array
+from onboard.geo.vectors import Array, quantile
 
 _CELLS_ACROSS, _BLOCK = 80, 3
-_WINDOW_PX = 7
+_WINDOW_PX = 8, 6  # OpenCV takes eight columns in one instruction, so seven would take twice as long
 _PYRAMID_LEVELS = 2
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 0.03)
 _WORST_MISMATCH = 1.0  # between a patch and its match, as a share of the patch's own contrast
@@ -35,15 +35,15 @@ class Picture:
         self._tensor = [cv2.blur(product, (3, 3)) for product in (across * across, across * down, down * down)]
         self.contrast = cv2.sqrt(np.abs(self._tensor[0] + self._tensor[2]))
         # The plainest parts of a picture show the camera's noise.
-        noise = float(np.percentile(self.contrast[::8, ::8], 10))
+        noise = quantile(self.contrast[::8, ::8], 0.1)
         self.least_contrast = min(max(2.2 * noise, _LEAST_CONTRAST), 2 * _LEAST_CONTRAST)
         self.cell_px = 2 * max(round(grey.shape[1] / _CELLS_ACROSS / 2), 2)
 
     def cells_of(self, pixels: Array) -> tuple[Array, Array]:
         """Rows and columns."""
         rows, columns = self.grid_shape
-        cells = (pixels // self.cell_px).astype(np.intp)
-        return cells[:, 1].clip(0, rows - 1), cells[:, 0].clip(0, columns - 1)
+        cells = (pixels / self.cell_px).clip(0, (columns - 1, rows - 1)).astype(np.intp)
+        return cells[:, 1], cells[:, 0]
 
     @property
     def grid_shape(self) -> tuple[int, int]:
@@ -100,7 +100,7 @@ class Picture:
             self.detail,
             pixels,
             expected.astype(np.float32),
-            winSize=(_WINDOW_PX, _WINDOW_PX),
+            winSize=_WINDOW_PX,
             maxLevel=_PYRAMID_LEVELS,
             criteria=_STOP,
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,

@@ -16,6 +16,7 @@ SHAPE = ROWS, COLUMNS
 # Rows run from low to high. The cells at the border stay unknown, and stand for every direction beyond it.
 ELEVATIONS_RAD = (np.arange(ROWS) - (ROWS - 1) / 2) * CELL_RAD
 BEARINGS_RAD = (np.arange(COLUMNS) - (COLUMNS - 1) / 2) * CELL_RAD
+_FACING_NORTH = directions(BEARINGS_RAD, ELEVATIONS_RAD[:, None])
 
 
 def cells_of(offsets_m: Array, heading_rad: Array | float) -> tuple[Array, Array]:
@@ -29,7 +30,8 @@ def cells_of(offsets_m: Array, heading_rad: Array | float) -> tuple[Array, Array
 
 
 def cell_directions(heading_rad: float) -> Array:
-    return directions(heading_rad + BEARINGS_RAD, ELEVATIONS_RAD[:, None])
+    cos, sin = math.cos(heading_rad), math.sin(heading_rad)
+    return np.asarray(_FACING_NORTH @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
 
 
 @dataclass(frozen=True)

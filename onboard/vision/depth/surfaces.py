@@ -7,10 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from onboard.geo.vectors import Array, Vector, directions
+from onboard.geo.vectors import Array, Vector, directions, lengths
 from onboard.vision.depth.neighbours import PointTree
 from onboard.vision.depth.range_image import (
-    BEARINGS_RAD,
     CELL_RAD,
     ELEVATIONS_RAD,
     FURTHEST_M,
@@ -38,6 +37,7 @@ _WALL_REACH = np.ones((1, 9), np.uint8)
 _WALL_BELOW_M, _LOWEST_WALL_M = 4.0, 3.5
 _CREEP_MARGIN = np.ones((15, 15), np.uint8)
 _HORIZON = ROWS // 2
+_SLOPES = np.tan(ELEVATIONS_RAD).repeat(SHAPE[1])  # by flat index
 _LEVEL_SHARE = np.cos(ELEVATIONS_RAD)[:, None]
 
 
@@ -92,16 +92,20 @@ def build_range_image(
     sky = plain & looks.bright & ~beside_wall & (ELEVATIONS_RAD > 0)[:, None] & np.isinf(free_m)
     sky &= looks.in_view[_HORIZON - 1]  # without the horizon, a wall cannot be told from the sky
     free_m[sky] = settled_m[sky] = FURTHEST_M
-    inferred_m = _infer_surfaces(surface_m, free_m, plain & ~sky & (across_horizon | (ELEVATIONS_RAD < 0)[:, None]))
+    nearest = _nearest_known(np.isfinite(free_m))
+    inferred_m = _infer_surfaces(surface_m, nearest, plain & ~sky & (across_horizon | (ELEVATIONS_RAD < 0)[:, None]))
     inferred = looks.in_view & (inferred_m * (1 + _SAME_SURFACE_SHARE) < surface_m)
-    rays[inferred] = _in_line(rays, np.isfinite(surface_m), heading_rad)[inferred]
+    rays[inferred] = _in_line(rays, np.isfinite(surface_m), inferred)
     surface_m[inferred], sigma_share[inferred] = inferred_m[inferred], _INFERRED_SIGMA_SHARE
     # The background shows through a fence or a hedge, but a gap of a cell or two is no way through it.
     closed_m = 1 / np.maximum(cv2.morphologyEx(1 / surface_m, cv2.MORPH_CLOSE, _SMALL_GAP), 1e-9)
     closed = looks.in_view & (closed_m * (1 + _SAME_SURFACE_SHARE) < surface_m) & (closed_m < _SMALL_GAPS_WITHIN_M)
     surface_m[closed], sigma_share[closed] = closed_m[closed], _INFERRED_SIGMA_SHARE
 
-    free_m = np.maximum(_infer_free(free_m, sky, plain), _infer_free(settled_m, sky, plain))
+    free_m = np.maximum(
+        _infer_free(free_m, nearest, sky, plain),
+        _infer_free(settled_m, _nearest_known(np.isfinite(settled_m)), sky, plain),
+    )
     free_m = np.minimum(free_m, surface_m) / _LEVEL_SHARE * looks.in_view
     # Glare can wash out a near thing and leave the ground behind it in view, so it is not free up to a foot.
     free_m[plain & looks.saturated & ~sky] = 0
@@ -149,65 +153,75 @@ def _run_across_horizon(plain: Array) -> Array:
     return np.asarray(np.concatenate([below, above]) & above[0] & below[-1])
 
 
-def _neighbours(known: Array, values: Array) -> tuple[Array, Array, Array, Array]:
-    """In each column: the nearest known value below each cell and above it (or inf), and how many rows away each is."""
-    rows, columns = np.arange(len(known))[:, None], np.arange(known.shape[1])
-    below = np.maximum.accumulate(np.where(known, rows, 0), axis=0)
-    above = np.minimum.accumulate(np.where(known, rows, len(known) - 1)[::-1], axis=0)[::-1]
-    value_below, value_above = (values.take(row * len(columns) + columns) for row in (below, above))
-    return value_below, value_above, rows - below, above - rows
+class _Nearest(NamedTuple):
+    """For each cell, the flat index of the nearest known one below it and above it, or else of its column's end."""
+
+    known: Array
+    below: Array
+    above: Array
+    rows_to_below: Array
+    rows_to_above: Array
 
 
-def _between(known: Array, surface_m: Array, widest_m: Array | float) -> Array:
+def _nearest_known(known: Array) -> _Nearest:
+    index, width = np.arange(known.size).reshape(known.shape), known.shape[1]
+    below = np.maximum.accumulate(np.where(known, index, index[0]), axis=0)
+    above = np.minimum.accumulate(np.where(known, index, index[-1])[::-1], axis=0)[::-1]
+    return _Nearest(known, below, above, (index - below) / width, (above - index) / width)
+
+
+def _between(nearest: _Nearest, surface_m: Array, widest_m: Array | float) -> Array:
     """Joins two surfaces in one column, where their ranges are alike and nothing was seen between them."""
-    first_m, second_m, to_first, to_second = _neighbours(known, surface_m)
+    first_m, second_m = surface_m.take(nearest.below), surface_m.take(nearest.above)
+    to_first, to_second = nearest.rows_to_below, nearest.rows_to_above
     nearer_m, gap = np.minimum(first_m, second_m), np.maximum(to_first + to_second, 1)
     joined = np.maximum(first_m, second_m) < nearer_m * (1 + _SAME_SURFACE_SHARE)
     joined &= gap * CELL_RAD * nearer_m < widest_m
     return np.asarray(np.where(joined, gap / np.maximum(to_second / first_m + to_first / second_m, 1e-9), np.inf))
 
 
-def _in_line(rays: Array, measured: Array, heading_rad: float) -> Array:
+def _in_line(rays: Array, measured: Array, wanted: Array) -> Array:
     """Directions in line with the measured ones below and above. The middle of a cell can be beside a thin trunk."""
-    bearings_rad = np.arctan2(rays[..., 1], rays[..., 0])
-    aside_rad = (bearings_rad - heading_rad - BEARINGS_RAD + np.pi) % (2 * np.pi) - np.pi
-    below_rad, above_rad, _, _ = _neighbours(measured, aside_rad)
-    return directions(heading_rad + BEARINGS_RAD + (below_rad + above_rad) / 2, ELEVATIONS_RAD[:, None])
+    nearest = _nearest_known(measured)
+    ends = rays.reshape(-1, 3)[np.array([nearest.below[wanted], nearest.above[wanted]])]
+    north, east = (ends[..., :2] / lengths(ends[..., :2])[..., None]).sum(axis=0).T
+    return directions(np.arctan2(east, north), ELEVATIONS_RAD[wanted.nonzero()[0]])
 
 
-def _infer_surfaces(surface_m: Array, free_m: Array, blank: Array) -> Array:
+def _infer_surfaces(surface_m: Array, nearest: _Nearest, blank: Array) -> Array:
     """`blank` is what is plain and is not sky."""
-    known = np.isfinite(free_m)
     # A wide gap that is not plain would have had features, had there been a surface in it.
     widest_m = np.where(blank, _WIDEST_PLAIN_GAP_M, _WIDEST_GAP_M)
-    inferred_m = np.minimum(_between(known, surface_m, widest_m), _between(known.T, surface_m.T, widest_m.T).T)
-    return np.asarray(np.minimum(np.where(known, np.inf, inferred_m), _plain_walls(known, surface_m, blank)))
+    in_rows_m = _between(_nearest_known(nearest.known.T), surface_m.T, widest_m.T).T
+    inferred_m = np.where(nearest.known, np.inf, np.minimum(_between(nearest, surface_m, widest_m), in_rows_m))
+    return np.asarray(np.minimum(inferred_m, _plain_walls(nearest, surface_m, blank)))
 
 
-def _plain_walls(known: Array, surface_m: Array, blank: Array) -> Array:
+def _plain_walls(nearest: _Nearest, surface_m: Array, blank: Array) -> Array:
     """A plain stretch is taken to rise from its foot, if it would then reach nearly to the aircraft's height."""
-    foot_m, _, rows_to_foot, _ = _neighbours(known, surface_m)
-    slopes = np.broadcast_to(np.tan(ELEVATIONS_RAD)[:, None], SHAPE)
-    low_slope, top_slope, rows_to_bottom, _ = _neighbours(~blank, slopes)
+    outline = _nearest_known(~blank)
+    foot_slope, low_slope, top_slope = map(_SLOPES.take, (nearest.below, outline.below, outline.above))
     # The feature may lie on the ground a little before the wall.
-    foot_m = foot_m * np.clip(_neighbours(known, slopes)[0] / np.minimum(low_slope, -0.01), 1, 1.25)
+    foot_m = surface_m.take(nearest.below) * np.clip(foot_slope / np.minimum(low_slope, -0.01), 1, 1.25)
     with np.errstate(invalid="ignore"):
         is_high = (top_slope * foot_m > -_WALL_BELOW_M) & ((top_slope - low_slope) * foot_m > _LOWEST_WALL_M)
-    stands = blank & (rows_to_foot <= rows_to_bottom + 2) & (is_high | _run_across_horizon(blank))
+    stands = blank & (nearest.rows_to_below <= outline.rows_to_below + 2) & (is_high | _run_across_horizon(blank))
     wall_m = np.where(stands, foot_m, np.inf)
     # Some columns have no feature at their foot.
     has_foot = np.isfinite(wall_m)
-    wall_m = np.where(has_foot, wall_m, _between((has_foot | ~blank).T, wall_m.T, _WIDEST_PLAIN_GAP_M).T)
+    if has_foot.any():
+        beside_m = _between(_nearest_known((has_foot | ~blank).T), wall_m.T, _WIDEST_PLAIN_GAP_M).T
+        wall_m = np.where(has_foot, wall_m, beside_m)
     # Its outline lies in the cells that its edge makes look textured, and is as high as its top.
     wall_m[1:] = np.minimum(wall_m[1:], wall_m[:-1])
     return np.asarray(wall_m)
 
 
-def _infer_free(free_m: Array, sky: Array, plain: Array) -> Array:
+def _infer_free(free_m: Array, nearest: _Nearest, sky: Array, plain: Array) -> Array:
     """A direction without a feature is free as far as those around it, and unknown where there are none."""
-    known = np.isfinite(free_m)
+    known = nearest.known
     around_m = cv2.erode(np.where(sky, np.inf, free_m), _NEIGHBOURHOOD, borderType=cv2.BORDER_REPLICATE)
-    below_m, above_m, _, _ = _neighbours(known, free_m)
+    below_m, above_m = free_m.take(nearest.below), free_m.take(nearest.above)
     between_m = np.where(np.isfinite(below_m), np.minimum(below_m, above_m), np.inf)
     # Many features on a plain thing's outline follow the background, so the nearest of those beside it counts.
     beside_m = cv2.erode(np.where(plain & ~known, between_m, np.inf), _WALL_REACH, borderType=cv2.BORDER_REPLICATE)
