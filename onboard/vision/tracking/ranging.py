@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import compress
 from typing import Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -83,7 +84,9 @@ def _observe(
     found: Detection, view: LevelView, eye_m: float, size: ObjectSize | None, shown: list[bool], foot_hidden: bool
 ) -> Observation:
     left, top, right, bottom = found.box
-    left_shown, right_shown, top_shown, foot_shown = shown[0], shown[1], all(shown[2:4]), all(shown[4:])
+    left_shown, right_shown = sides = shown[:2]
+    # A corner on a side that is cut off is outside the picture, however well the top or the foot shows.
+    top_shown, foot_shown = (any(sides) and all(compress(corners, sides)) for corners in (shown[2:4], shown[4:]))
     sink = -view.slope(bottom)
     at_most_m = eye_m / sink if sink > 0 and eye_m > 1 else math.inf
 

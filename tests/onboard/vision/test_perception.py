@@ -154,3 +154,10 @@ def test_from_low_down_a_thing_that_is_larger_than_its_class_is_not_taken_to_sta
     detector = Threshold(sizes_m={"post": ObjectSize(height_m=1.5, width_m=None)})
     ((seen,),) = fly([Pose(0, 0, -1.6, 0, CRUISE, 0)], lambda t: [(45, 0, 1, 0, height_m)], detector)
     assert seen.on_ground == is_on_ground
+
+
+@pytest.mark.parametrize("side", [-1, 1])
+def test_a_thing_that_the_side_of_the_picture_cuts_is_still_ranged_by_its_foot(side):
+    pose, bearing = Pose(0, 0, -3, 0, math.radians(-20), 0), side * math.radians(43)
+    ((seen,),) = fly([pose], lambda t: [(20 * math.cos(bearing), 20 * math.sin(bearing), 2, 0, 5)])
+    assert seen.range_m == pytest.approx(20, rel=0.15) and seen.range_sigma_m < 5
