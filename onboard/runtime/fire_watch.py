@@ -23,7 +23,7 @@ from onboard.vision.fire.tracker import FireTracker
 from onboard.vision.tracking.levelling import LevelView
 
 # An obstacle model reports doubtful boxes on purpose, since a miss is worse there. An alarm needs surer ones.
-OBSTACLE_MODEL_SCORE = 0.7
+OBSTACLE_MODEL_SCORE = 0.65
 _BETTER_VIEW = 1.8  # times as wide, before another photograph is worth the radio's time
 _GROUND_STEP_M, _GROUND_REACH_M = 25.0, 400.0
 _BIAS_STEP_RAD = math.radians(0.2)  # a smaller change is not worth new fits

@@ -29,6 +29,7 @@ _CORRECTED_FOR_S = 20.0  # a compass's error changes with the heading, so what i
 # The error that all rays share, as a share of the radius: a fire is not a point, and its smoke is not above its middle.
 _SPREADS = 0.3, 0.8, 1.5  # for the base of flames, the base of smoke, and a part of either
 _FAR_M = 1000.0
+_DOUBTED_LEAPS = 6  # fits in a row; after these, it is the old place that was wrong
 _LEAST_BASELINE_M = 10.0  # for what is above the level, and may be a kilometre away
 _RUNAWAY_RAD = math.radians(20)
 
@@ -77,7 +78,7 @@ class FireTrack:
         self.has_new_rays = self._was_placed_by_flames = False
         # The best kind that there is places the fire.
         self._views = self._flame_bases, self._smoke_bases, self._parts = tuple(map(_Views, _SPREADS))
-        self._evidence, self._hits, self._misses = 0.0, 0, 0
+        self._evidence, self._hits, self._misses, self._leaps = 0.0, 0, 0, 0
 
     @property
     def has_enough_evidence(self) -> bool:
@@ -189,9 +190,16 @@ class FireTrack:
         spread_m2 = self.fix.covariance_m2 + other.fix.covariance_m2 + (size_m / 3) ** 2 * np.eye(2)
         if apart_m @ np.linalg.solve(spread_m2, apart_m) > 4**2:
             return False
+        # Far smoke has a wide ellipse, which may cover a fire that lies in quite another direction.
+        if self._looks_past(other) or other._looks_past(self):
+            return False
         if not has_flames or length(apart_m) < size_m:
             return True
         return locate([*thinned(self.rays, MOST_RAYS // 2), *thinned(other.rays, MOST_RAYS // 2)], ground) is not None
+
+    def _looks_past(self, other: FireTrack) -> bool:
+        is_rougher = bool(self.rays) and not self.is_placed_by_flames and other.is_placed_by_flames
+        return is_rougher and not any(map(other.may_give_off, self._best_views.latest))
 
     def absorb(self, other: FireTrack) -> None:
         if self.is_placed_by_flames and not (other.serial or other.flames):
@@ -207,7 +215,9 @@ class FireTrack:
 
     def relocate(self, ground: Ground, time_s: float) -> None:
         self.has_new_rays, self.located_s = False, time_s
-        if (fix := self._fit(ground)) and not self._is_a_leap(fix):
+        fix = self._fit(ground)
+        self._leaps = self._leaps + 1 if fix and self._is_a_leap(fix) else 0
+        if fix and not 0 < self._leaps <= _DOUBTED_LEAPS:
             views, self._was_placed_by_flames = self._best_views, self.is_placed_by_flames
             sizes_m = [length(fix.position_m - each.ray.origin_m) * each.half_width_rad for each in views.latest]
             self.radius_m = float(np.median(sizes_m))

@@ -208,3 +208,23 @@ def test_a_second_model_that_cannot_be_read_is_refused_by_name(tmp_path):
             model.wait_until_loaded()
     finally:
         model.close()
+
+
+def test_far_smoke_in_another_direction_is_not_taken_for_a_known_fire():
+    camera = Camera()
+    camera.fly((0, 0), (30, 0), [(110, -70)])
+    for _ in range(20):
+        camera.look(Pose(30, 0, -25, 0, 0, 0), [(400, 230)], label="smoke", bottom_m=30, top_m=50)
+    assert [(fire.flames, fire.smoke, fire.same_as) for fire in camera.fires] == [(True, False, 0), (False, True, 0)]
+
+
+@pytest.mark.parametrize(("fits", "north_m"), [(3, 100), (8, 160)])
+def test_a_settled_place_gives_way_only_to_fits_that_keep_disagreeing(fits, north_m, monkeypatch):
+    camera = Camera()
+    camera.fly((0, 0), (60, 0), [(100, 20)])
+    (track,) = camera.watch._tracker.fires
+    elsewhere = track.fix._replace(position_m=np.array([160.0, 20, 0]))
+    monkeypatch.setattr(track, "_fit", lambda ground: elsewhere)
+    for _ in range(fits):
+        track.relocate(Site().ground, camera.now_s)
+    assert track.fix.position_m[0] == pytest.approx(north_m, abs=5)
