@@ -25,6 +25,7 @@ _STALL_BLOCKS = 20
 # ArduPilot queues five requests, and five full replies leave a radio's buffer room for telemetry.
 _WINDOW = 5
 _WINDOW_S = 0.7
+_STRAGGLERS_S = 0.5
 # A kill waits for the block that the radio is sending, so a slow link gets small ones.
 _BLOCK_S = 0.28
 _FRAME_OVERHEAD_BYTES = 27
@@ -68,7 +69,7 @@ def read_file(
             _abandon(channel, opened.session)
         return reader.contents()
 
-    return (yield from _retrying(attempt))
+    return (yield from _retrying(channel, attempt))
 
 
 def write_file(channel: Channel, path: str, data: bytes, label: str = "Writing") -> Procedure[None]:
@@ -84,7 +85,7 @@ def write_file(channel: Channel, path: str, data: bytes, label: str = "Writing")
         if (yield from _ask(channel, _request(Opcode.TERMINATE, opened.session), STALL_S)) is None:
             raise FtpError(f"The autopilot did not confirm closing {path}.")
 
-    yield from _retrying(attempt)
+    yield from _retrying(channel, attempt)
 
 
 def file_crc32(channel: Channel, path: str, timeout_s: float = STALL_S) -> Procedure[int]:
@@ -97,12 +98,14 @@ def file_crc32(channel: Channel, path: str, timeout_s: float = STALL_S) -> Proce
     return int.from_bytes(reply.data[:4], "little")
 
 
-def _retrying(attempt: Callable[[], Procedure[_Result]]) -> Procedure[_Result]:
+def _retrying(channel: Channel, attempt: Callable[[], Procedure[_Result]]) -> Procedure[_Result]:
     try:
         return (yield from attempt())
     except _SessionLostError as error:
         failure: FtpError = error
     for _ in range(_ATTEMPTS - 1):
+        # A network can reorder, and a late request to close the last file would close the next one too.
+        yield from pause(channel, channel.backlog_s + _STRAGGLERS_S)
         try:
             return (yield from attempt())
         except (_SessionLostError, FtpUnavailableError) as error:

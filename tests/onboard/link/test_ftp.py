@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from onboard.link.ftp import client as ftp
@@ -18,6 +18,9 @@ radios = st.fixed_dictionaries(
 
 @settings(max_examples=40)
 @given(sizes, radios)
+@example(1, {"loss": 0, "seed": 97, "disorder": 0.15})
+@example(3803, {"loss": 0, "seed": 192, "disorder": 0.15})
+@example(5575, {"loss": 0.3, "seed": 543, "disorder": 0.15})
 def test_a_file_written_and_read_back_is_whole_on_any_radio(size, radio):
     server = Server({})
     bench = Bench(server, **radio)
