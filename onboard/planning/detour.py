@@ -65,11 +65,14 @@ def find_detour(around: Surroundings, leg_start_m: Vector, goal_m: Vector, arriv
     ahead_m = grid.points_of(np.array(path[1 : _LOOK_AHEAD_CELLS + 1] or path))
     lines_m = position_m + (ahead_m[:, None] - position_m) * np.linspace(0, 1, 20)[:, None]
     clearances_m = around.clearance_m(lines_m)
-    # A shortcut from too near a surface must lead away from it.
-    gained_m = clearances_m[:, :1] + _LEAVING_SLOPE * lengths(lines_m - position_m) - 0.05
-    needed_m = np.minimum(np.minimum(gained_m, clearances_m[:, -1:] - 0.2), _ROOM_M)
+    needed_m = np.minimum(_room_needed_m(clearances_m[:, :1] - 0.05, lines_m - position_m), clearances_m[:, -1:] - 0.2)
     in_sight = np.flatnonzero((clearances_m >= needed_m).all(axis=1))
     return np.asarray(ahead_m[in_sight.max(initial=0)])
+
+
+def _room_needed_m(present_m: Array, offsets_m: Array) -> Array:
+    """At each offset from the aircraft. A way from too near a surface must gain room, or it would lead along it."""
+    return np.asarray(np.minimum(present_m + _LEAVING_SLOPE * lengths(offsets_m), _ROOM_M))
 
 
 def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> Array:
@@ -83,11 +86,10 @@ def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> A
     # A top at eye level has no parallax, so a climb goes further above it.
     passable[start[0] + 1 :] &= ~near[start[0] - 1 : -2]
     # The aircraft may be nearer to something than a path should go, and must be able to leave.
-    # It must gain room as it goes: these cells move with it, and would otherwise lead along the surface.
     beside, position_m = start + _CELLS_BESIDE, around.motion.position_m
     beside_m = np.vstack([position_m, grid.points_of(beside)])
     clearances_m = around.map.occupied.clearance_m(beside_m)
-    needed_m = np.minimum(clearances_m[0] + _LEAVING_SLOPE * lengths(beside_m - position_m), _ROOM_M)
+    needed_m = _room_needed_m(clearances_m[0], beside_m - position_m)
     passable[tuple(beside.T)] |= (clearances_m > needed_m)[1:]
     passable[tuple(start)] = True
 

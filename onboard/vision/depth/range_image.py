@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from onboard.geo.vectors import Array, Vector, directions, lengths
+from onboard.geo.vectors import Array, Vector, directions, lengths, vector
+from onboard.vision.depth.calibration import rotation
 
 FURTHEST_M = 150.0
 CELL_RAD = math.radians(2)
@@ -30,8 +31,7 @@ def cells_of(offsets_m: Array, heading_rad: Array | float) -> tuple[Array, Array
 
 
 def cell_directions(heading_rad: float) -> Array:
-    cos, sin = math.cos(heading_rad), math.sin(heading_rad)
-    return np.asarray(_FACING_NORTH @ np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]))
+    return np.asarray(_FACING_NORTH @ rotation(vector(down=heading_rad)).T)
 
 
 @dataclass(frozen=True)
