@@ -9,8 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from app.fire.notes import PHOTOGRAPH_LIMIT_BYTES, Click
-from app.maps.terrain.model import terrain_model, why_unknown
-from app.vehicle.state import VehicleState
+from app.maps.terrain.model import why_unknown
 from app.video.picture import Picture
 from onboard.errors import EmberwingError
 from onboard.geo.frames import GeoPoint, LocalFrame, distance_m
@@ -87,13 +86,6 @@ def _range_m(distances: bytes, across: float, down: float) -> float:
     pairs = ((near[index], near[8 - index]) for index in (4, 3, 1, 0, 2))
     # The grid rounds up.
     return next(((one + other - 1) / 2 for one, other in pairs if one and other and abs(one - other) <= 2), 0.0)
-
-
-def altitudes_for(state: VehicleState, waits: bool = False) -> Altitudes:
-    """`waits` is for the terrain, which the window must not wait for."""
-    position, home, model = state.position, state.home, terrain_model()
-    home_amsl_m = position.value.altitude_amsl_m - position.value.height_m if position else math.nan
-    return Altitudes(home_amsl_m, home.value if home else None, model if waits else model.at_hand)
 
 
 def place_clicks(clicks: Sequence[Click], altitudes: Altitudes, only_on_ground: bool = False) -> Placement:

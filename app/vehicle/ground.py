@@ -7,7 +7,7 @@ import numpy as np
 
 from app.maps.terrain.model import TerrainModel, terrain_model
 from app.vehicle.alerts import Severity
-from app.vehicle.state import Position, VehicleState
+from app.vehicle.state import VehicleState
 from app.vehicle.vehicle import Listener, Vehicle
 from onboard.dialect import Message, mav, source_of
 from onboard.geo.frames import GeoPoint, LocalFrame
@@ -18,23 +18,23 @@ _LEAST_SPEED_MPS = 1.5  # slower than this, a descent is a landing
 _STANDS_S, _RISE_M = 3.0, 5.0
 
 
-def altitudes_at(state: VehicleState, position: Position) -> Altitudes:
-    model, home = terrain_model(), state.home
-    return _altitudes(
-        round(position.altitude_amsl_m - position.height_m, 1), home and home.value, model, model.revision
-    )
+def altitudes_for(state: VehicleState, waits: bool = False) -> Altitudes:
+    """`waits` is for the terrain, which the window must not wait for."""
+    model, position, home = terrain_model(), state.position, state.home
+    home_amsl_m = round(position.value.altitude_amsl_m - position.value.height_m, 1) if position else math.nan
+    return _altitudes(home_amsl_m, home and home.value, model, model.revision, waits)
 
 
 @lru_cache(maxsize=4)
-def _altitudes(home_amsl_m: float, home: GeoPoint | None, model: TerrainModel, revision: int) -> Altitudes:
-    return Altitudes(home_amsl_m, home, model.at_hand)
+def _altitudes(home_amsl_m: float, home: GeoPoint | None, model: TerrainModel, revision: int, waits: bool) -> Altitudes:
+    return Altitudes(home_amsl_m, home, model if waits else model.at_hand)
 
 
 def height_above_ground_m(state: VehicleState) -> float:
     """NaN where the ground is not known."""
     if (reading := state.position) is None:
         return math.nan
-    return reading.value.height_m - float(altitudes_at(state, reading.value).ground_m(reading.value.point)[0])
+    return reading.value.height_m - float(altitudes_for(state).ground_m(reading.value.point)[0])
 
 
 class GroundWatch(Listener):
@@ -63,7 +63,7 @@ class GroundWatch(Listener):
             return None
         here, frame = position.value, LocalFrame(position.value.point)
         per_s_deg = fix.value.vx / 100 / frame.north_m_per_deg, fix.value.vy / 100 / frame.east_m_per_deg
-        ground_m = altitudes_at(state, here).ground_m(here.point + np.outer(_AHEAD_S, per_s_deg))
+        ground_m = altitudes_for(state).ground_m(here.point + np.outer(_AHEAD_S, per_s_deg))
         clearances_m = here.height_m + here.climb_mps * _AHEAD_S - ground_m
         # Where it flies below the model's ground, the model is wrong, and only ground that rises further counts.
         meets = clearances_m <= (clearances_m[0] - _RISE_M if clearances_m[0] <= 0 else 0)

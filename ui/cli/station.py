@@ -7,7 +7,16 @@ import importlib
 from onboard.errors import EmberwingError
 
 # Once Qt is loaded, PySide reads the source of every module that is imported. So these come before it.
-_BEFORE_QT = ("app.operations.preflight.gate", "app.operations.summary", "app.mission.geometry", "app.video.switch")
+_BEFORE_QT = (
+    "app.fire.live_marks",
+    "app.maps.positions",
+    "app.mission.geometry",
+    "app.operations.avoidance_setup",
+    "app.operations.flight_commands",
+    "app.operations.summary",
+    "app.video.switch",
+    "tomllib",
+)
 
 
 def app(args: list[str], prog_name: str) -> None:

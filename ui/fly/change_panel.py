@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QWidget
 
-from app.fire.placing import altitudes_for
 from app.mission.changes import (
     LIMITS,
     FireOrbit,
@@ -26,6 +25,7 @@ from app.mission.changes import (
 from app.mission.diversion import own_count
 from app.operations.flight_data import current_item
 from app.operations.station import Drone
+from app.vehicle.ground import altitudes_for
 from onboard.errors import EmberwingError, describe
 from onboard.geo.frames import GeoPoint
 from onboard.geo.place import Place

@@ -12,10 +12,11 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QMessageBox, QSizePolicy, QV
 from app.fire.handover import accuracy_text, wind_text
 from app.fire.incidents import Incident
 from app.fire.notes import NAME_LIMIT, Click, Mark
-from app.fire.placing import Pixel, Placement, altitudes_for, click_on, place_clicks, place_next, snapshot
+from app.fire.placing import Pixel, Placement, click_on, place_clicks, place_next, snapshot
 from app.maps.positions import position_texts
 from app.maps.terrain.model import terrain_model
 from app.scene.scene import Marker
+from app.vehicle.ground import altitudes_for
 from app.vehicle.state import VehicleState
 from app.video.picture import Picture
 from onboard.errors import EmberwingError

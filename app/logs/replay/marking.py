@@ -6,11 +6,12 @@ from pathlib import Path
 
 from app.fire.mark_files import StoredMark, append_mark
 from app.fire.notes import Click, Mark
-from app.fire.placing import Pixel, Placement, altitudes_for, click_on, place_clicks, snapshot
+from app.fire.placing import Pixel, Placement, click_on, place_clicks, snapshot
 from app.logs.analysis.logged_flight import LoggedFlight
 from app.logs.readers import marks_beside
 from app.logs.replay.playback import Replay
 from app.logs.replay.video import LogVideo
+from app.vehicle.ground import altitudes_for
 from onboard.errors import EmberwingError
 
 

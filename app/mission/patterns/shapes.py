@@ -45,6 +45,11 @@ class Design:
     height_m: float = setting(40.0, "Height", "m", 1, 10_000)
     frame: int = mav.MAV_FRAME_GLOBAL_RELATIVE_ALT
 
+    @property
+    def outline_radius_m(self) -> float | None:
+        """Where its outline is a circle about its one point."""
+        return None
+
     @classmethod
     def settings(cls) -> dict[str, Setting]:
         return {each.name: each.metadata["setting"] for each in fields(cls) if each.metadata}

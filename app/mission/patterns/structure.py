@@ -103,6 +103,10 @@ class TowerScan(Structure):
 
     radius_m: float = setting(10.0, "Radius", "m", 0.1, 1000)
 
+    @property
+    def outline_radius_m(self) -> float:
+        return self.radius_m
+
     def outline(self, plane: Plane) -> BaseGeometry:
         return shapely.Point(plane.to_xy(self.points)[0]).buffer(self.radius_m)
 

@@ -8,9 +8,7 @@ from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QBrush, QPainter, QPen
 
 from app.maps.mercator import to_world
-from app.mission.editing.selection import is_closed
 from app.mission.geometry import Points
-from app.mission.patterns.structure import TowerScan
 from app.mission.plan import Pattern, Plan
 from onboard.dialect import mav
 from onboard.link.missions.storage import HOME_PLACEHOLDER
@@ -108,10 +106,10 @@ class PlanLayer:
                 draw_area(painter, view, [ring], colors.danger, hatching)
         for index, rings in self.designs.items():
             screen = [view.to_screen(ring) for ring in rings]
-            entry = self.plan.entries[index]
-            if isinstance(design := getattr(entry, "design", None), TowerScan):
-                screen = [circle(screen[0][0], design.radius_m * view.px_per_m(design.points[0]))]
-            if is_closed(entry) or isinstance(design, TowerScan):
+            design = getattr(self.plan.entries[index], "design", None)
+            if design and design.outline_radius_m:
+                screen = [circle(screen[0][0], design.outline_radius_m * view.px_per_m(design.points[0]))]
+            if design and (design.is_polygon or design.outline_radius_m):
                 draw_area(painter, view, screen, faded(colors.home, 204), QBrush(faded(colors.home, 26)))
             else:
                 draw_path(painter, view, screen[0], faded(colors.home, 204), 2)
@@ -132,7 +130,7 @@ class PlanLayer:
             painter.setPen(QPen(colors.plan, 6 if len(dots) <= 200 else 4, c=cap))
             painter.drawPoints(to_polygon(dots))
         painter.restore()
-        highlighted = np.flatnonzero(np.isin(self.numbers, marked) & view.shows(points))[:_MOST_PINS]
+        highlighted = np.flatnonzero(np.isin(self.numbers, np.array(marked, int)) & view.shows(points))[:_MOST_PINS]
         for indices, color in ((pins[::-1], colors.plan), (highlighted, colors.current)):
             for number, point in zip(self.numbers[indices].tolist(), points[indices].tolist(), strict=True):
                 item = self.plan.items[number - 1]
