@@ -13,10 +13,21 @@ from typing import Sequence
 import numpy as np
 
 from onboard.geo.frames import wrap_rad
-from onboard.geo.vectors import Array, at_height, directions, lengths, quantile, vector
+from onboard.geo.vectors import (
+    Array,
+    Vector,
+    at_height,
+    bearing_of,
+    directions,
+    lengths,
+    level_length,
+    quantile,
+    vector,
+)
 from onboard.mapping.tracked import TrackedObstacle
+from onboard.vision.depth.movers import Mover
 from onboard.vision.depth.range_image import BEARINGS_RAD, CELL_RAD, ELEVATIONS_RAD, SHAPE, RangeImage
-from onboard.vision.tracking.track import TrackedObject
+from onboard.vision.tracking.track import Extent, TrackedObject, is_solid
 
 _FILLED_SHARE = 0.85  # of its box
 _COVERED_SHARE, _ENOUGH_CELLS = 0.15, 12
@@ -53,6 +64,17 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
             if may_seem_far or not _is_free_beyond(seen, ranges, inside):
                 obstacles.append(obstacle)
     return obstacles
+
+
+def solid_movers(ranges: RangeImage, objects: Sequence[TrackedObject], movers: Sequence[Mover]) -> list[Mover]:
+    """Flames and smoke move in the picture too, and would pass for something that crosses close by."""
+    burning = [each.extent for each in objects if each.confirmed and each.extent and not is_solid(each.label)]
+    return [each for each in movers if not any(_is_inside(each.position_m - ranges.position_m, box) for box in burning)]
+
+
+def _is_inside(offset_m: Vector, extent: Extent) -> bool:
+    is_across = 0 < wrap_rad(bearing_of(offset_m) - extent.left_rad) < extent.right_rad - extent.left_rad
+    return is_across and extent.bottom_slope < -offset_m[2] / level_length(offset_m) < extent.top_slope
 
 
 def is_seen_through(seen: TrackedObject, ranges: RangeImage) -> bool:

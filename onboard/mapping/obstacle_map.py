@@ -9,7 +9,7 @@ import numpy as np
 
 from onboard.geo.vectors import LEVEL, Array, Vector, directions, length, lengths, vector
 from onboard.mapping import tracked
-from onboard.mapping.boxes import named_obstacles
+from onboard.mapping.boxes import named_obstacles, solid_movers
 from onboard.mapping.free import RECENT_S, FreeSpace
 from onboard.mapping.occupied import VOXEL_M, OccupiedSpace
 from onboard.mapping.skyline import Skyline
@@ -57,15 +57,15 @@ class ObstacleMap:
     def update(self, depth: Depth, objects: Sequence[TrackedObject], sight_range_m: float) -> None:
         ranges = self.newest = depth.ranges
         self.free.update(ranges, max(sight_range_m, _TRUSTED_M))
-        self.tracked.update(ranges, named_obstacles(ranges, objects), depth.movers)
+        self.tracked.update(ranges, named_obstacles(ranges, objects), solid_movers(ranges, objects, depth.movers))
         self.occupied.update(ranges)
         self.skyline.update(self.occupied.certain_m, ranges)
 
-    def clearance_m(self, points_m: Array, now_s: float, ahead_s: Array | float = 0.0) -> Array:
-        """From each point to the nearest obstacle, at the time when the aircraft would be there."""
-        near = [*self.tracked.in_the_way(now_s)[:_NEAREST_TRACKED], *self.fires_near(points_m)]
-        return np.asarray(
-            np.minimum(self.occupied.clearance_m(points_m), tracked.clearance_m(near, points_m, now_s, ahead_s))
+    def clearances_m(self, points_m: Array, now_s: float, ahead_s: Array | float = 0.0) -> Array:
+        """From each point, when the aircraft would be there: first to the surfaces, then to each other thing near."""
+        near = [*self.tracked.in_the_way[:_NEAREST_TRACKED], *self.fires_near(points_m)]
+        return np.concatenate(
+            [self.occupied.clearance_m(points_m)[None], tracked.clearances_m(near, points_m, now_s, ahead_s)]
         )
 
     def fires_near(self, points_m: Array) -> list[TrackedObstacle]:
@@ -80,7 +80,7 @@ class ObstacleMap:
         ]
 
     def fire_clearance_m(self, points_m: Array) -> Array:
-        return tracked.clearance_m(self.fires_near(points_m), points_m, 0.0, 0.0)
+        return np.asarray(tracked.clearances_m(self.fires_near(points_m), points_m).min(axis=0, initial=math.inf))
 
     def free_distances(self, origin_m: Vector, rays: Array, furthest_m: float, now_s: float) -> FreeDistances:
         """How far each ray runs through space that was seen to be free."""
@@ -130,7 +130,8 @@ class ObstacleMap:
         floor_m = max(-position_m[2] - _PATCH_BAND_M, _PATCH_FLOOR_M)
         points_m = points_m[(-points_m[:, 2] > floor_m) & (-points_m[:, 2] < -position_m[2] + _PATCH_BAND_M)]
         named = self.tracked.confirmed[:_NEAREST_TRACKED]
-        points_m = points_m[tracked.clearance_m(named, points_m, self.newest.captured_s if self.newest else 0, 0) > 2]
+        to_named_m = tracked.clearances_m(named, points_m, self.newest.captured_s if self.newest else 0)
+        points_m = points_m[(to_named_m > 2).all(axis=0)]
         cells = np.floor(points_m[:, :2] / _PATCH_M).astype(np.int64)
         _, firsts, members, counts = np.unique(cells @ (1 << 32, 1), True, True, True)
         middles_m = np.column_stack([np.bincount(members, axis, len(counts)) for axis in points_m.T]) / counts[:, None]
@@ -149,7 +150,7 @@ class ObstacleMap:
         along_m, aside_m = offsets_m @ rays.T, offsets_m @ directions(bearings_rad + math.pi / 2).T
         touched = (along_m > 0) & (np.abs(aside_m) < np.maximum(along_m * CELL_RAD / 2, _POINT_RADIUS_M))
         scan_m: Array = np.where(touched, along_m, math.inf).min(axis=0, initial=math.inf)
-        for each in self.tracked.in_the_way(self.newest.captured_s):
+        for each in self.tracked.in_the_way:
             scan_m = np.minimum(scan_m, _ranges_to(each, each.position_at(self.newest.captured_s) - camera_m, rays))
         return scan_m
 

@@ -67,22 +67,25 @@ class TrackedObstacles:
     def __init__(self) -> None:
         self._all: list[TrackedObstacle] = []
         self._ids = itertools.count(1)
+        self._updated_s = 0.0  # Only a frame can miss a thing. Waiting for a late one must not.
 
     @property
     def confirmed(self) -> list[TrackedObstacle]:
         """The nearest come first."""
         return [each for each in self._all if each.evidence >= _CONFIRMED_EVIDENCE or each.has_surfaces]
 
-    def in_the_way(self, now_s: float) -> list[TrackedObstacle]:
+    @property
+    def in_the_way(self) -> list[TrackedObstacle]:
         """Those that the map's surfaces do not already stand for."""
         return [
             each
             for each in self.confirmed
-            if each.moves or (not each.has_surfaces and now_s - each.seen_s < _DETECTED_WITHIN_S)
+            if each.moves or (not each.has_surfaces and self._updated_s - each.seen_s < _DETECTED_WITHIN_S)
         ]
 
     def update(self, ranges: RangeImage, named: Sequence[TrackedObstacle], movers: Sequence[Mover]) -> None:
         now_s, unseen, seen = ranges.captured_s, self._all.copy(), []
+        self._updated_s = now_s
         for fresh in (*named, *(_from_depth(each, now_s) for each in movers)):
             index = _match(fresh, unseen, ranges.position_m)
             old = None if index is None else unseen.pop(index)
@@ -162,11 +165,13 @@ def _is_seen_through(obstacle: TrackedObstacle, ranges: RangeImage) -> bool:
     return bool(shown.mean() > 0.3 and (ranges.free_m[cells] > beyond_m)[shown].all())
 
 
-def clearance_m(obstacles: Sequence[TrackedObstacle], points_m: Array, now_s: float, ahead_s: Array | float) -> Array:
-    """From each point, reached `ahead_s` from now, to the nearest of these obstacles."""
-    least_m = np.full(points_m.shape[:-1], np.inf)
+def clearances_m(
+    obstacles: Sequence[TrackedObstacle], points_m: Array, now_s: float = 0.0, ahead_s: Array | float = 0.0
+) -> Array:
+    """From each point, reached `ahead_s` from now, to each of these obstacles. They are along the first axis."""
+    least_m = np.full((len(obstacles), *points_m.shape[:-1]), np.inf)
     north_m, east_m, down_m = np.moveaxis(points_m, -1, 0)
-    for each in obstacles:
+    for index, each in enumerate(obstacles):
         middle_m, speed_mps = each.position_at(now_s), length(each.velocity_mps)
         above_m = np.maximum(np.abs(down_m - middle_m[2]) - each.half_height_m, 0)
         # A moving thing may also stop, so it is in the way both where it is and where it is going.
@@ -176,5 +181,5 @@ def clearance_m(obstacles: Sequence[TrackedObstacle], points_m: Array, now_s: fl
             beside_m = np.sqrt((north_m - centre_north_m) ** 2 + (east_m - centre_east_m) ** 2)
             beside_m -= each.radius_m + stray_m
             outside_m = np.sqrt(np.maximum(beside_m, 0) ** 2 + above_m**2)
-            least_m = np.minimum(least_m, np.where(above_m > 0, outside_m, beside_m))
+            least_m[index] = np.minimum(least_m[index], np.where(above_m > 0, outside_m, beside_m))
     return least_m

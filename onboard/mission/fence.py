@@ -55,8 +55,9 @@ class Fence:
             clearance_m = np.minimum(clearance_m, depth_m if zone.inclusion else -depth_m)
         return clearance_m
 
-    def clearance_m(self, points_m: Array) -> Array:
-        return np.asarray(np.minimum(self.level_clearance_m(points_m), self.ceiling_m + points_m[..., 2]))
+    def clearances_m(self, points_m: Array) -> Array:
+        """To the zones, and to the ceiling."""
+        return np.array([self.level_clearance_m(points_m), self.ceiling_m + points_m[..., 2]])
 
     def clearance_at_m(self, point_m: Vector) -> float:
         """Without regard to the ceiling."""

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from onboard.geo.vectors import Array, Vector, bearing_of, directions, lengths, level_length
-from onboard.planning.surroundings import FENCE_KEEP_OUT_M, Surroundings
+from onboard.planning.surroundings import FENCE_KEEP_OUT_M, LEAVING_SLOPE, Surroundings
 
 CORRIDOR_M = 60.0  # how far from its leg the aircraft may stray
 HIGHEST_ABOVE_LEG_M = 26.0
@@ -21,7 +21,7 @@ _LOOK_AHEAD_CELLS = 16
 _MOST_WAVES = 220
 _CELLS_AROUND = np.ones((3, 3), np.uint8)
 _CELLS_BESIDE = np.mgrid[-1:2, -2:3, -2:3].reshape(3, -1).T
-_ROOM_M, _LEAVING_SLOPE = 2.2, 0.4
+_ROOM_M = 2.2
 
 
 class _Grid:
@@ -64,15 +64,16 @@ def find_detour(around: Surroundings, leg_start_m: Vector, goal_m: Vector, arriv
         return None
     ahead_m = grid.points_of(np.array(path[1 : _LOOK_AHEAD_CELLS + 1] or path))
     lines_m = position_m + (ahead_m[:, None] - position_m) * np.linspace(0, 1, 20)[:, None]
-    clearances_m = around.clearance_m(lines_m)
-    needed_m = np.minimum(_room_needed_m(clearances_m[:, :1] - 0.05, lines_m - position_m), clearances_m[:, -1:] - 0.2)
-    in_sight = np.flatnonzero((clearances_m >= needed_m).all(axis=1))
+    clearances_m = around.clearances_m(lines_m)
+    first_m, last_m = clearances_m[..., :1], clearances_m[..., -1:]
+    needed_m = np.minimum(_room_needed_m(first_m - 0.05, lines_m - position_m), last_m - 0.2)
+    in_sight = np.flatnonzero((clearances_m >= needed_m).all(axis=(0, 2)))
     return np.asarray(ahead_m[in_sight.max(initial=0)])
 
 
 def _room_needed_m(present_m: Array, offsets_m: Array) -> Array:
     """At each offset from the aircraft. A way from too near a surface must gain room, or it would lead along it."""
-    return np.asarray(np.minimum(present_m + _LEAVING_SLOPE * lengths(offsets_m), _ROOM_M))
+    return np.asarray(np.minimum(present_m + LEAVING_SLOPE * lengths(offsets_m), _ROOM_M))
 
 
 def _passable(around: Surroundings, grid: _Grid, start: Array, goal: Array) -> Array:

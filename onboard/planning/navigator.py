@@ -82,7 +82,7 @@ class Navigator:
         if not (is_beside and in_the_way and leg.is_settled(motion)):
             return False
         line_m = np.linspace(motion.position_m, leg.end_m, 12)[-4 if length(left_m) < _BESIDE_M else 0 :]
-        return bool(around.map.clearance_m(line_m, around.now_s).min() < ARRIVAL_M)
+        return bool(around.map.clearances_m(line_m, around.now_s).min() < ARRIVAL_M)
 
     def steer(self, around: Surroundings, leg: Leg) -> Setpoint:
         motion, elapsed_s = around.motion, max(around.now_s - self._last_s, 0.0)

@@ -55,7 +55,7 @@ def _roomy_bearing_rad(around: Surroundings, target_m: Vector, wanted_rad: float
     """The nearest to the wanted one that has room, or else the one with the most. The way back is the same."""
     bearings_rad, steps_m = wanted_rad + _TURNS_RAD, np.arange(_OVERHEAD_M, out_m)[:, None, None]
     lines_m = at_height(target_m, around.motion.height_m) + steps_m * directions(bearings_rad)
-    return float(bearings_rad[np.minimum(around.clearance_m(lines_m).min(axis=0), _ROOM_M).argmax()])
+    return float(bearings_rad[np.minimum(around.clearances_m(lines_m).min(axis=1), _ROOM_M).sum(axis=0).argmax()])
 
 
 def _is_seen(around: Surroundings, offset_m: Vector) -> bool:

@@ -13,6 +13,7 @@ from onboard.planning.motion import AccelerationLimits, Motion
 
 KEEP_OUT_M = 1.5  # from an obstacle's surface to the aircraft's centre, at a crawl
 FENCE_KEEP_OUT_M = 2.5
+LEAVING_SLOPE = 0.4  # the room that a way from too near a surface must gain, for each metre
 
 
 class Surroundings(NamedTuple):
@@ -23,13 +24,16 @@ class Surroundings(NamedTuple):
     limits: AccelerationLimits
     sight_range_m: float
 
-    def clearance_m(self, points_m: Array, ahead_s: Array | float = 0.0) -> Array:
-        """To the nearest obstacle. The fence counts as one that stands a little inside it."""
-        fence_m = self.fence.clearance_m(points_m) - (FENCE_KEEP_OUT_M - KEEP_OUT_M)
-        return np.asarray(np.minimum(self.map.clearance_m(points_m, self.now_s, ahead_s), fence_m))
+    def clearances_m(self, points_m: Array, ahead_s: Array | float = 0.0) -> Array:
+        """To the surfaces, and then to each other obstacle. The fence counts as one that stands a little inside it.
+
+        They are kept apart, because being inside the keep-out of one is no reason to come near another.
+        """
+        fence_m = self.fence.clearances_m(points_m) - (FENCE_KEEP_OUT_M - KEEP_OUT_M)
+        return np.concatenate([self.map.clearances_m(points_m, self.now_s, ahead_s), fence_m])
 
     def is_open(self, aim_m: Vector) -> bool:
         """Whether the straight line to this point keeps out of everything, or at least gets no nearer than now."""
         position_m = self.motion.position_m
-        clearances_m = self.clearance_m(np.linspace(position_m, aim_m, 2 + min(int(length(aim_m - position_m)), 60)))
-        return bool(clearances_m.min() >= min(KEEP_OUT_M + 0.8, clearances_m[0] - 0.1))
+        clearances_m = self.clearances_m(np.linspace(position_m, aim_m, 2 + min(int(length(aim_m - position_m)), 60)))
+        return bool((clearances_m >= np.minimum(KEEP_OUT_M + 0.8, clearances_m[:, :1] - 0.1)).all())

@@ -112,8 +112,10 @@ def _carried_over(track: Track, old: LevelView, old_pose: Pose, view: LevelView,
 def _placed(
     track: Track, score: float, box: Box, seen: Observation, pose: Pose, time_s: float, ground_m: float
 ) -> TrackedObject:
+    sides_rad = seen.bearing_rad - seen.half_angle_rad, seen.bearing_rad + seen.half_angle_rad
+    extent = Extent(*sides_rad, seen.bottom_slope, seen.top_slope)
     if not is_solid(track.label):
-        return TrackedObject(track.track_id, track.label, score, box, track.confirmed)
+        return TrackedObject(track.track_id, track.label, score, box, track.confirmed, extent=extent)
     if track.position is None:
         track.position = PositionFilter(seen, pose, time_s)
     else:
@@ -139,12 +141,7 @@ def _placed(
         north_m=place.north_m,
         east_m=place.east_m,
         radius_m=place.radius_m,
-        extent=Extent(
-            seen.bearing_rad - seen.half_angle_rad,
-            seen.bearing_rad + seen.half_angle_rad,
-            seen.bottom_slope,
-            seen.top_slope,
-        ),
+        extent=extent,
         on_ground=seen.foot is not None and abs(bottom_m - ground_m) < widest_gap_m,
         velocity_mps=place.velocity_mps,
     )

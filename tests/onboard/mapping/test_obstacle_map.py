@@ -27,7 +27,7 @@ def look(obstacle_map, frames, pose=LEVEL, posts=(), objects=(), movers=()):
 
 
 def clearance_m(obstacle_map, north_m, east_m=0, ahead_s=0.0):
-    return obstacle_map.clearance_m(vector(north_m, east_m, -10)[None], obstacle_map.newest.captured_s, ahead_s)[0]
+    return obstacle_map.clearances_m(vector(north_m, east_m, -10)[None], obstacle_map.newest.captured_s, ahead_s).min()
 
 
 def free_m(obstacle_map, bearing_rad, now_s=0.0):
@@ -164,3 +164,17 @@ def test_a_top_that_was_never_in_view_could_be_at_any_height():
     assert obstacle_map.skyline.highest_m(vector(), vector(40), 8) == math.inf
     look(obstacle_map, 15, LEVEL._replace(pitch_rad=0.2), posts=[(12, 0, 1, 24)])
     assert obstacle_map.skyline.highest_m(vector(), vector(40), 8) == pytest.approx(24, abs=2)
+
+
+def test_a_box_without_surfaces_stays_in_the_way_while_the_next_frame_is_late():
+    obstacle_map = ObstacleMap()
+    for frame in range(5):
+        obstacle_map.update(depth_from_ranges(LEVEL, frame * 0.05, None), [boxed(20)], 50)
+    assert obstacle_map.clearances_m(vector(20, 0, -10)[None], now_s=0.8).min() < 0
+
+
+@pytest.mark.parametrize(("east_m", "is_kept"), [(0, False), (-8, True)])
+def test_what_moves_inside_a_box_of_smoke_is_the_smoke(east_m, is_kept):
+    smoke = TrackedObject(1, "smoke", 0.8, (0, 0, 1, 1), True, extent=Extent(-0.1, 0.1, -0.2, 0.3))
+    mover = Mover(vector(20, east_m, -10), vector(0, 2), 1.0, 1.0, 1.0)
+    assert bool(look(map_of_posts(), 5, objects=[smoke], movers=[mover]).tracked.confirmed) == is_kept

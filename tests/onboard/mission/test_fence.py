@@ -30,4 +30,4 @@ def test_depth_in_a_turned_square_is_as_in_an_upright_one(point, angle_rad, cloc
 def test_an_exclusion_zone_and_the_ceiling_count_inside_an_inclusion_zone():
     fence = Fence((Circle(vector(), 100, inclusion=True), Circle(vector(50), 10, inclusion=False)), ceiling_m=40)
     points_m = np.array([vector(30), vector(50), vector(-95), vector(0, 110), vector(down=-38)])
-    assert list(fence.clearance_m(points_m)) == [10, -10, 5, -10, 2]
+    assert list(fence.clearances_m(points_m).min(axis=0)) == [10, -10, 5, -10, 2]

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from onboard.geo.frames import Pose
 from onboard.geo.vectors import directions, length, vector
 from onboard.mapping.tracked import TrackedObstacle
 from onboard.mission.fence import Fence
@@ -16,7 +17,8 @@ from onboard.planning.navigator import Hindrance, Navigator
 from onboard.planning.planner import Goal, brake, choose_velocity
 from onboard.planning.steep_paths import Zigzag
 from onboard.planning.surroundings import Surroundings
-from tests.support.range_images import map_of_posts
+from onboard.vision.depth.movers import Mover
+from tests.support.range_images import depth_of_posts, map_of_posts
 
 AGILE = AccelerationLimits(8, 20)
 angles = st.floats(-math.pi, math.pi)
@@ -108,15 +110,15 @@ def test_a_detour_from_too_near_a_tree_gains_room_and_does_not_follow_its_surfac
         here_m = around.motion.position_m
         step_m = find_detour(around, HERE, vector(12, 0, -10), 2) - here_m
         around = around._replace(motion=around.motion._replace(position_m=here_m + 0.4 * step_m / length(step_m)))
-        assert around.clearance_m(around.motion.position_m[None]) > gap_m - 0.1
-    assert around.clearance_m(around.motion.position_m[None]) > 1.9
+        assert around.clearances_m(around.motion.position_m[None]).min() > gap_m - 0.1
+    assert around.clearances_m(around.motion.position_m[None]).min() > 1.9
 
 
 @pytest.mark.parametrize("tree_m", [vector(6, 2), vector(4.5, -3.5), vector(9)])
 def test_a_zigzag_leads_away_from_a_tree_that_is_ahead(tree_m):
     around = beside_a_tree(tree_m)
     aim_m = Zigzag().aim_m(around, HERE + vector(down=6), stalled=False)
-    assert length(aim_m - HERE) > 9 and around.clearance_m(np.linspace(HERE, aim_m, 20)).min() > 3
+    assert length(aim_m - HERE) > 9 and around.clearances_m(np.linspace(HERE, aim_m, 20)).min() > 3
 
 
 def test_a_zigzag_in_the_open_goes_straight_on():
@@ -174,3 +176,25 @@ def test_a_fire_blocks_a_landing_place_and_a_detour_goes_around_it():
     assert landing.ground_at(around, vector(12)) is None
     aim_m = find_detour(around, HERE, vector(60, 0, -10), 2.0)
     assert around.map.fire_clearance_m(np.linspace(HERE, aim_m, 20)).min() > 1.5 and abs(aim_m[1]) > 5
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(["fire", "mover", "fence", "surface"]), st.floats(-6, 6), st.floats(-0.8, 0.8), st.floats(20, 28)
+)
+def test_inside_one_keep_out_it_still_avoids_a_surface(kind, beside_m, aside_m, range_m):
+    post = (range_m, aside_m, 1.2, 25)
+    around = surroundings(12, [post])
+    if kind == "fire":
+        around.map.fires = [TrackedObstacle("fire", 1, vector(-3, beside_m, -10), 30, 30, 0, 0)]
+    elif kind == "mover":
+        depth = depth_of_posts(Pose(*HERE, 0, -0.3, 0), 0, [post])
+        mover = Mover(vector(1, beside_m / 3, -10), vector(east=-beside_m - 0.1), 5, 3, 1)
+        for _ in range(4):
+            around.map.update(depth._replace(movers=[mover]), (), 50)
+    elif kind == "fence":
+        around = around._replace(fence=Fence(ceiling_m=5))
+    else:
+        around.map.occupied.points_m = np.vstack([around.map.occupied.points_m, HERE + vector(-0.1, beside_m / 30)])
+    choice = choose_velocity(around, Goal(0, 0, 12), around.motion.velocity_mps)
+    assert clearance_m(around, choice.velocity_mps, post) > 0.8
