@@ -23,9 +23,11 @@ _LOST_S, _LOST_FRAMES = 1.5, 3
 _GATE_RAD = math.radians(1.0)
 _NEAR_M = 30.0  # the range that is assumed for the parallax of what has no place yet
 _PLUME_REACH_M = 45.0
+_ONE_PLACE_M = 10.0  # to a crew
 _RAY_EVERY_S = 0.15
 _KEPT_SIZES = 15
-_CORRECTED_FOR_S = 20.0  # a compass's error changes with the heading, so what is learnt later says little of older rays
+# A compass's error changes with the heading, so what is learnt after a turn or a long pause says little of older rays.
+_SAME_HEADING_RAD, _CORRECTED_FOR_S = math.radians(60), 20.0
 # The error that all rays share, as a share of the radius: a fire is not a point, and its smoke is not above its middle.
 _SPREADS = 0.3, 0.8, 1.5  # for the base of flames, the base of smoke, and a part of either
 _FAR_M = 1000.0
@@ -170,10 +172,10 @@ class FireTrack:
 
     def correct(self, change: Bias, time_s: float) -> None:
         """The bias is measured in flight, so the earlier rays were taken when it was less well known."""
-        since_s = time_s - _CORRECTED_FOR_S
         for views in self._views:
-            views.rays = [change.turned(ray) if ray.time_s > since_s else ray for ray in views.rays]
-        self.has_new_rays |= any(ray.time_s > since_s for ray in self.rays)
+            if run := _latest_run(views.rays, time_s):
+                views.rays[-run:] = map(change.turned, views.rays[-run:])
+                self.has_new_rays |= views is self._best_views
 
     def is_same_fire(self, other: FireTrack, ground: Ground) -> bool:
         if other in self.seen_beside:
@@ -181,7 +183,7 @@ class FireTrack:
         if self.fix is None or other.fix is None:
             # Without a place there is no telling, and an alarm for every glimpse would drown the operator.
             return self.fix is other.fix
-        is_glimpse = not (self.serial or self.is_placed_by_flames)
+        is_glimpse = not (self.serial or self.is_placed_by_flames or (self.flames and self.flames.glows))
         if is_glimpse and self.rays and other.may_give_off(self._best_views.latest[-1]):
             return True
         apart_m = (self.fix.position_m - other.fix.position_m)[:2]
@@ -193,13 +195,17 @@ class FireTrack:
         # Far smoke has a wide ellipse, which may cover a fire that lies in quite another direction.
         if self._looks_past(other) or other._looks_past(self):
             return False
-        if not has_flames or length(apart_m) < size_m:
+        if length(apart_m) < max(size_m, _ONE_PLACE_M):
             return True
+        if not has_flames:
+            return self._may_be_at(other) or other._may_be_at(self)
         return locate([*thinned(self.rays, MOST_RAYS // 2), *thinned(other.rays, MOST_RAYS // 2)], ground) is not None
 
+    def _may_be_at(self, other: FireTrack) -> bool:
+        return not self.rays or any(map(other.may_give_off, self._best_views.latest))
+
     def _looks_past(self, other: FireTrack) -> bool:
-        is_rougher = bool(self.rays) and not self.is_placed_by_flames and other.is_placed_by_flames
-        return is_rougher and not any(map(other.may_give_off, self._best_views.latest))
+        return other.is_placed_by_flames and not self.is_placed_by_flames and not self._may_be_at(other)
 
     def absorb(self, other: FireTrack) -> None:
         if self.is_placed_by_flames and not (other.serial or other.flames):
@@ -257,6 +263,16 @@ class FireTrack:
             radii_m.append(length(base_m - origin_m) * each.half_width_rad)
             tops_m.append(height_at_m(each.top, origin_m, range_m))
         return Plume(np.median(drifts_m, axis=0), float(np.median(radii_m)), float(np.percentile(tops_m, 80)))
+
+
+def _latest_run(rays: Sequence[Ray], time_s: float) -> int:
+    """How many rays lead up to now on about one heading. To turn only some of them would pass for parallax."""
+    for count, ray in enumerate(reversed(rays)):
+        has_turned = angle_between(ray.tilt_axis, rays[-1].tilt_axis) > _SAME_HEADING_RAD
+        if has_turned or time_s - ray.time_s > _CORRECTED_FOR_S:
+            return count
+        time_s = ray.time_s
+    return len(rays)
 
 
 def _is_plausible(fix: Fix, ray: Ray, ground: Ground) -> bool:

@@ -16,6 +16,7 @@ _LONGEST_FRAME_S = 0.4  # a pause between frames is no evidence
 _LOCATE_EVERY_S = 0.4
 _DOUBT = 0.2  # a box that falls further short of the least score is not followed
 _SMOKE_GAP = 1.4
+_FLAMES_APART, _SMOKE_APART, _RESOLVED_RAD = 2.0, 5.0, math.radians(3)
 _STALE_COST, _CANDIDATE_COST = 0.3, 0.3  # or two tracks of one fire would take turns
 
 
@@ -115,8 +116,15 @@ def _gap(one: FireDetection, other: FireDetection) -> float:
 
 
 def _note_neighbours(shown: dict[FireTrack, list[FireDetection]]) -> None:
-    """Flames that one frame shows well apart are two fires for good."""
-    burning = [(track, own[0]) for track, own in shown.items() if not own[0].is_smoke and own[0].shows_base]
-    for (track, one), (neighbour, other) in itertools.permutations(burning, 2):
-        if neighbour.serial and _gap(one, other) > 2:
+    """What one frame shows well apart is two fires for good."""
+    for (track, own), (neighbour, theirs) in itertools.permutations(shown.items(), 2):
+        if neighbour.serial and any(itertools.starmap(_are_apart, itertools.product(own, theirs))):
             track.seen_beside.add(neighbour)
+
+
+def _are_apart(one: FireDetection, other: FireDetection) -> bool:
+    if one.is_smoke != other.is_smoke or not (one.shows_base and other.shows_base):
+        return False
+    # Far flames are a few pixels wide, and the model may box them twice.
+    is_resolved = angle_between(one.ray.direction, other.ray.direction) > _RESOLVED_RAD
+    return is_resolved and _gap(one, other) > (_SMOKE_APART if one.is_smoke else _FLAMES_APART)

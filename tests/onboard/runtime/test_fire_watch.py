@@ -228,3 +228,38 @@ def test_a_settled_place_gives_way_only_to_fits_that_keep_disagreeing(fits, nort
     for _ in range(fits):
         track.relocate(Site().ground, camera.now_s)
     assert track.fix.position_m[0] == pytest.approx(north_m, abs=5)
+
+
+def test_a_late_bias_corrects_all_of_a_long_pass_or_it_would_pass_for_parallax():
+    camera, place = Camera(period_s=0.4), (190, 40)
+    camera.true_bias = Bias(math.radians(3), 0.0)
+    for north_m in range(70):
+        camera.look(Pose(north_m, 0, -8, 0, 0, 0), [place])
+    camera.measured_bias = camera.true_bias
+    camera.fly((70, 0), (80, 0), [])
+    assert camera.errors_m([place])[0] < 2
+
+
+def look_at_boxes(found, frames=20, image=GREY):
+    watch, odometry = FireWatch(), Odometry(HOVER, np.zeros(3), np.zeros(3))
+    for frame in range(frames):
+        shot = Shot(image, 0.2 * frame, LENS, odometry, FRAME)
+        fires = watch.look(shot, [Detection(label, 0.85, box) for label, box in found], None, Site()).fires
+    return [fire for fire in fires if not fire.same_as]
+
+
+@pytest.mark.parametrize(("apart_px", "count"), [(35, 1), (160, 2)])
+def test_two_columns_of_far_smoke_are_two_fires_if_they_stand_well_apart(apart_px, count):
+    assert len(look_at_boxes([("smoke", (x, 210, x + 16, 250)) for x in (240, 240 + apart_px)])) == count
+
+
+def test_far_flames_that_are_boxed_twice_are_one_fire():
+    assert len(look_at_boxes([("fire", (x, 270, x + 4, 276)) for x in (320, 329)])) == 1
+
+
+def test_a_roughly_placed_smoke_does_not_swallow_a_fire_in_another_direction():
+    camera = Camera()
+    camera.fly((0, 0), (20, 0), [(130, -100)], label="smoke", bottom_m=15, top_m=35)
+    for north_m in range(20):
+        camera.look(Pose(60 + north_m, 0, -25, 0, 0, 0.3), [(210, 90)], label="smoke", bottom_m=15, top_m=35)
+    assert [fire.same_as for fire in camera.fires] == [0, 0]
