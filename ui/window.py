@@ -50,7 +50,7 @@ SCREENS = {
     "Setup": ("ui.setup.screen", "SetupScreen", "wrench-outline"),
 }
 _GAP_PX = 6
-_LOAD_PLANNING_MS = 1000
+_LOAD_LATER_MS = 1000
 _TITLE_BAR_PX = 40
 
 
@@ -255,6 +255,12 @@ class MainWindow(QWidget):
         self.close()
 
 
+def _load_what_flight_needs() -> None:
+    """Not before the first paint, and not in flight: the first Resume runs on the thread that carries the kill."""
+    for module in "app.video.recorder", "app.operations.change_review":
+        importlib.import_module(module)
+
+
 def run_window(set_up: Callable[[Session], object], station: Station | None = None, offer_links: bool = False) -> None:
     """Opens the window and returns when it has closed. `set_up` connects the session first."""
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
@@ -277,9 +283,7 @@ def run_window(set_up: Callable[[Session], object], station: Station | None = No
             window.show()
         if offer_links and find_serial_ports():
             window.show_link_dialog()
-        # Not before the first paint, and not at the first Resume, which runs on the thread that carries the kill.
-        loader = threading.Thread(target=importlib.import_module, args=["app.operations.change_review"], daemon=True)
-        QTimer.singleShot(_LOAD_PLANNING_MS, loader.start)
+        QTimer.singleShot(_LOAD_LATER_MS, threading.Thread(target=_load_what_flight_needs, daemon=True).start)
         # Scanning what start-up made would pause the window for tens of milliseconds.
         gc.freeze()
         gc.enable()

@@ -7,10 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from onboard.geo.frames import GeoPoint, LocalFrame
 
+Points = NDArray[np.float64]
+"""On a flat map, one in each row."""
+
 _EDGE_DEG = 85.05112878
 
 
-def to_world(positions: ArrayLike) -> NDArray[np.float64]:
+def to_world(positions: ArrayLike) -> Points:
     """From rows of latitude and longitude."""
     degrees = np.asarray(positions, dtype=float).reshape(-1, 2)
     latitude_rad = np.radians(degrees[:, 0].clip(-_EDGE_DEG, _EDGE_DEG))
@@ -21,7 +24,7 @@ def to_position(x: float, y: float) -> GeoPoint:
     return GeoPoint(*to_positions(np.array([x]), np.array([y]))[0].tolist())
 
 
-def to_positions(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
+def to_positions(x: NDArray[np.float64], y: NDArray[np.float64]) -> Points:
     return np.column_stack([np.degrees(np.arctan(np.sinh((0.5 - y.clip(0, 1)) * math.tau))), x % 1 * 360 - 180])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pyproj import Geod
 
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 from app.mission.plan import Plan
 from app.mission.profile import Profile
 from onboard.autopilots.base import FenceLimits, MissionRules, RallyRules

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from shapely.geometry.base import BaseGeometry
 
+from app.maps.mercator import Points
 from onboard.errors import EmberwingError
 from onboard.geo.frames import GeoPoint, LocalFrame
 
-Points = NDArray[np.float64]
 Ring = tuple[GeoPoint, ...]
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.mission.geometry import Plane, Points
+from app.maps.mercator import Points
+from app.mission.geometry import Plane
 from onboard.geo.frames import GeoPoint
 from onboard.geo.terrain import sample_legs
 from onboard.mission.altitudes import Altitudes

@@ -3,8 +3,9 @@
 import re
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns))
+def _any_of(*patterns: str) -> str:
+    """It is compiled at its first use, which keeps that out of every command's start."""
+    return "|".join(patterns)
 
 
 _MOTORS_AND_PORTS = _any_of(
@@ -47,22 +48,22 @@ _UARTS = _any_of(
 
 
 def drives_motors_or_ports(name: str) -> bool:
-    return _MOTORS_AND_PORTS.fullmatch(name) is not None
+    return re.fullmatch(_MOTORS_AND_PORTS, name) is not None
 
 
 def is_calibration(name: str) -> bool:
     """Measured on one airframe, and wrong on another."""
-    return _CALIBRATION.fullmatch(name) is not None
+    return re.fullmatch(_CALIBRATION, name) is not None
 
 
 def is_bookkeeping(name: str) -> bool:
     """Counters and readings that the autopilot keeps for itself."""
-    return _BOOKKEEPING.fullmatch(name) is not None
+    return re.fullmatch(_BOOKKEEPING, name) is not None
 
 
 def configures_uart(name: str) -> bool:
-    return _UARTS.fullmatch(name) is not None
+    return re.fullmatch(_UARTS, name) is not None
 
 
 def is_safeguard(name: str) -> bool:
-    return _SAFEGUARDS.fullmatch(name) is not None
+    return re.fullmatch(_SAFEGUARDS, name) is not None

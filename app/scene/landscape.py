@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from app.maps.loader import TileLoader
-from app.maps.mercator import to_position, to_positions, to_world, world_width_m
+from app.maps.mercator import Points, to_position, to_positions, to_world, world_width_m
 from app.maps.mosaic import tile_image
 from app.maps.overlays import shading
 from app.maps.tiles import TILE_SIDE_PX, Tile, TileSource
-from app.mission.geometry import Points
 from onboard.mission.altitudes import Altitudes
 
 MESH_LINES = 81

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import moderngl
 import numpy as np
 
+from app.maps.mercator import Points
 from app.maps.overlays import chosen_orthophoto
 from app.maps.sources import chosen_address, open_source
 from app.maps.terrain.model import terrain_model
 from app.mission.estimate import Limits, estimate
-from app.mission.geometry import Points
 from app.opengl import create_context
 from app.scene.landscape import MESH_LINES, Area, Landscape
 from app.scene.scene import Scene

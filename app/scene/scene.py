@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 from app.mission.plan import Plan
 from app.vehicle.state import Attitude, VehicleState
 from onboard.geo.frames import GeoPoint

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from app.maps.mercator import Points
 from app.mission.estimate import FlightEstimate
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.scene.scene import AircraftPose, Marker, Track
 from onboard.geo.frames import Pose
 from onboard.mission.altitudes import Altitudes

@@ -1,35 +1,23 @@
 """Live video: receives, decodes and records on its own threads, and keeps only the newest picture."""
 
 import math
-import queue
 import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
-
-import av
+from typing import TYPE_CHECKING
 
 from app.link.status import LinkStatus
 from app.vehicle.vehicle import Vehicle
 from app.video.origins import Origins
-from app.video.picture import Picture, PictureDecoder
-from app.video.recording import next_video_path
-from app.video.sources import EncodedFrame, Sender, source_for
-from onboard.errors import EmberwingError, describe
-from onboard.video.writer import VideoWriter
+from app.video.sources import Sender, source_for
+from onboard.errors import EmberwingError
+
+if TYPE_CHECKING:
+    from app.video.picture import Picture
+    from app.video.recorder import VideoRecorder
 
 _RETRY_S = 1.0
 _SENDER_GONE_S = 0.5
-_RECORD_AGAIN_S = 10.0
-_MAX_UNWRITTEN_FRAMES = 300
-
-
-class _Unwritten(NamedTuple):
-    frame: EncodedFrame
-    at_s: float
-    link: LinkStatus
-    system: int | None
 
 
 class VideoReceiver:
@@ -48,29 +36,30 @@ class VideoReceiver:
         self.withheld_s = -math.inf
         """When a frame last came that is not the watched aircraft's."""
         self.problem: str | None = None
-        self.recording_problem: str | None = None
         self.received = 0
         self._on_picture, self._link = on_picture, link
         self._closing = threading.Event()
         self._tried = threading.Event()
-        self._unwritten: queue.Queue[_Unwritten | None] = queue.Queue()
-        self._recorder = threading.Thread(target=self._record, name="video recorder", daemon=True)
+        self._recorder: VideoRecorder | None = None
         self._receiver = threading.Thread(target=self._receive, name="video", daemon=True)
-        self._recorder.start()
         self._receiver.start()
         self._tried.wait()
 
     @property
-    def latest(self) -> Picture | None:
+    def latest(self) -> "Picture | None":
         """None from the moment that another aircraft is watched."""
         latest = self._latest
         return latest[0] if latest and self.origins.is_from(latest[1], self._watched()) else None
 
+    @property
+    def recording_problem(self) -> str | None:
+        return self._recorder.problem if self._recorder else None
+
     def close(self) -> None:
         self._closing.set()
-        self._unwritten.put(None)
         self._receiver.join(timeout=0.5)
-        self._recorder.join(timeout=2)
+        if self._recorder:
+            self._recorder.close()
 
     def _receive(self) -> None:
         while not self._closing.is_set():
@@ -97,41 +86,16 @@ class VideoReceiver:
             if decoder is None or frame.sender != played:
                 if played and now_s - played_s < _SENDER_GONE_S and self.origins.is_from(played, watched):
                     continue
-                decoder = PictureDecoder(frame.codec)
+                # FFmpeg takes long to load, so the window starts without it.
+                from app.video.picture import PictureDecoder
+                from app.video.recorder import VideoRecorder
+
+                decoder, self._recorder = PictureDecoder(frame.codec), self._recorder or VideoRecorder()
             played, played_s = frame.sender, now_s
             for picture in decoder.decode(frame.data, now_s):
                 self._latest, self.problem = (picture, frame.sender), None
                 self.received += 1
                 self._on_picture()
-            if self._unwritten.qsize() < _MAX_UNWRITTEN_FRAMES:
+            if self._recorder:
                 origin = self.origins.of(frame.sender)
-                self._unwritten.put(_Unwritten(frame, now_s, link, origin.system if origin else None))
-
-    def _record(self) -> None:
-        writer: VideoWriter | None = None
-        recorded: tuple[str | None, int | None] = (None, None)
-        retry_s = math.inf
-        while (item := self._unwritten.get()) is not None:
-            frame, at_s, link, system = item
-            try:
-                if (link.recording, system) != recorded or at_s >= retry_s:
-                    if not frame.is_keyframe:
-                        continue
-                    if writer is not None:
-                        writer.close()
-                    writer, recorded, retry_s = None, (link.recording, system), math.inf
-                    if link.recording is not None:
-                        if frame.codec not in ("h264", "hevc"):
-                            raise EmberwingError(f"only H.264 and H.265 are recorded, and this is {frame.codec}")
-                        path = next_video_path(Path(link.recording))
-                        writer = VideoWriter(path, at_s, at_s + link.wall_offset_s, frame.codec, system)
-                    self.recording_problem = None
-                if writer is not None:
-                    writer.write(frame.data, at_s, frame.is_keyframe)
-            except (OSError, EmberwingError, av.FFmpegError) as error:
-                self.recording_problem = f"Video recording stopped: {describe(error)}"
-                if writer is not None:
-                    writer.close()
-                writer, retry_s = None, at_s + _RECORD_AGAIN_S
-        if writer is not None:
-            writer.close()
+                self._recorder.add(frame, now_s, link, origin.system if origin else None)

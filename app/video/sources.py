@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 from urllib.parse import urlsplit
 
-import av
-
 from app.rate_limiter import RateLimiter
 from onboard.errors import EmberwingError
 from onboard.video.rtp import Depacketizer, is_keyframe, is_video
@@ -104,6 +102,8 @@ class RtspSource:
 
     def frames(self) -> Iterator[EncodedFrame | None]:
         yield None
+        import av  # The window starts without it.
+
         options = {"fflags": "nobuffer", "analyzeduration": "200000", "max_delay": "50000"}
         try:
             with av.open(self.address, options=options, timeout=_RTSP_TIMEOUT_S) as container:

@@ -54,9 +54,12 @@ main()
 
 
 def seconds(*arguments):
-    began_s = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    return time.perf_counter() - began_s
+    """Until the process ends. A kill counts until it confirms; after that it asks where the aircraft is."""
+    began_s, confirmed_s = time.perf_counter(), []
+    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        confirmed_s += (time.perf_counter() for line in process.stdout if line.startswith(b"Kill confirmed"))
+    assert process.returncode == 0
+    return min([*confirmed_s, time.perf_counter()]) - began_s
 
 
 def main():

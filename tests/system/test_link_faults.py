@@ -93,8 +93,9 @@ def test_the_kill_command_loads_nothing_heavy():
 
 
 def test_the_window_starts_without_the_libraries_of_its_other_screens():
-    later = "{'pyproj', 'pyqtgraph', 'rasterio', 'pyogrio', 'pyarrow', 'cv2', 'onnxruntime', 'moderngl', 'typer'}"
-    check = f"import sys, ui.cli.station, ui.window, ui.fly.screen; print(*{later} & set(sys.modules))"
+    later = "pyproj pyqtgraph rasterio pyogrio pyarrow cv2 onnxruntime moderngl typer av PIL shapely"
+    start = "import sys, ui.cli.station, ui.window, ui.fly.screen, app.video.switch"
+    check = f"{start}; print(*set({later!r}.split()) & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout == "\n"
 
 

@@ -10,7 +10,6 @@ from onboard.errors import EmberwingError
 _BEFORE_QT = (
     "app.fire.live_marks",
     "app.maps.positions",
-    "app.mission.geometry",
     "app.operations.avoidance_setup",
     "app.operations.flight_commands",
     "app.operations.summary",

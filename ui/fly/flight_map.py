@@ -9,9 +9,8 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from app.maps.mercator import to_world
+from app.maps.mercator import Points, to_world
 from app.mission.diversion import rest_of_diversion, without_diversion
-from app.mission.geometry import Points
 from app.mission.plan import Plan
 from app.operations.flight_data import current_item, geofence
 from app.operations.station import Drone

@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QLineEdit, QScroll
 
 from app.logs.geotagging import Result, geotag, parse_pair
 from app.logs.review import Review
-from app.maps.mercator import to_world
-from app.mission.geometry import Points
+from app.maps.mercator import Points, to_world
 from app.mission.patterns.cameras import all_cameras
 from app.workers import Worker
 from onboard.errors import EmberwingError

@@ -8,10 +8,9 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt, QTimer, Signal
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QMenu
 
-from app.maps.mercator import to_world
+from app.maps.mercator import Points, to_world
 from app.mission.editing import additions, edits, selection
 from app.mission.editing.selection import RIM, Element, Kind, Vertex
-from app.mission.geometry import Points
 from app.mission.plan import Pattern, Plan
 from onboard.dialect import mav
 from onboard.errors import EmberwingError

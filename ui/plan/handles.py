@@ -6,10 +6,9 @@ import numpy as np
 import shapely
 from PySide6.QtCore import QPointF
 
-from app.maps.mercator import to_world
+from app.maps.mercator import Points, to_world
 from app.mission.editing import selection
 from app.mission.editing.selection import RIM, Element, Kind, Vertex
-from app.mission.geometry import Points
 from app.mission.plan import Pattern
 from ui.widgets.map.plan_layer import PlanLayer
 from ui.widgets.map.viewport import Viewport

@@ -5,10 +5,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
+from app.maps.mercator import Points
 from app.maps.terrain.model import terrain_model
 from app.mission.checks.terrain import LEAST_CLEARANCE_M
 from app.mission.estimate import format_duration
-from app.mission.geometry import Points
 from app.mission.profile import Profile
 from ui.plan.editor import Editor
 from ui.theme import colors, faded, font

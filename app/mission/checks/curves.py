@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.maps.mercator import Points
 from app.mission.estimate import FlightEstimate
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.mission.plan import Plan
 from onboard.dialect import mav
 from onboard.mission.splines import curves

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from app.maps.mercator import Points
 from app.maps.positions import format_distance
 from app.maps.terrain.model import why_unknown
 from app.mission.calculated import CalculatedItem
 from app.mission.checks.curves import curves_of
 from app.mission.checks.finding import Finding
 from app.mission.estimate import FlightEstimate, Limits
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.mission.plan import Plan
 from app.mission.profile import Profile, rays_from
 from onboard.dialect import mav

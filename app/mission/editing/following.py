@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from app.maps.mercator import Points
 from app.maps.terrain.model import why_unknown
 from app.mission.actions import sets_level_speed, speed
 from app.mission.calculated import CALCULATED, CalculatedItem, height_and_frame, plain, with_height
 from app.mission.editing import edits
 from app.mission.estimate import Limits, estimate
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.mission.patterns.shapes import Photographed
 from app.mission.patterns.structure import Structure
 from app.mission.plan import Entry, Pattern, Plan, home_item, items_in

@@ -10,11 +10,12 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from app.maps.mercator import Points
 from app.mission.checks.findings import check
 from app.mission.checks.obstacles import KnownObstacle
 from app.mission.editing import edits
 from app.mission.estimate import Limits, estimate
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.mission.patterns.shapes import Survey
 from app.mission.patterns.shortest_path import PathFinder
 from app.mission.plan import Pattern, Plan

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import shapely
 
+from app.maps.mercator import Points
 from app.mission.actions import speed, trigger_every
-from app.mission.geometry import Plane, Points, Ring
+from app.mission.geometry import Plane, Ring
 from app.mission.patterns.cameras import DEFAULT_CAMERA, Camera
 from app.mission.patterns.sweep import sweep, with_overshoot
 from onboard.dialect import mav

@@ -7,7 +7,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely.geometry.base import BaseGeometry
 
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 
 _WIDENING, _FEW_CORNERS = 2, 200
 

@@ -8,8 +8,9 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
+from app.maps.mercator import Points
 from app.mission.actions import gimbal, trigger_every, yaw
-from app.mission.geometry import Plane, Points
+from app.mission.geometry import Plane
 from app.mission.patterns.shapes import Photographed, setting
 from onboard.dialect import mav
 from onboard.errors import EmberwingError

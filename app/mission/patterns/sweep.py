@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely.geometry.base import BaseGeometry
 
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 from app.mission.patterns.shortest_path import PathFinder
 from onboard.errors import EmberwingError
 from onboard.link.missions.items import ITEM_LIMIT

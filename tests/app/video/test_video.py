@@ -174,7 +174,7 @@ def test_video_above_the_limit_is_refused_by_name(monkeypatch):
 
 
 def test_video_recording_goes_on_once_the_disk_works_again(tmp_path, monkeypatch):
-    monkeypatch.setattr("app.video.receiver._RECORD_AGAIN_S", 0)
+    monkeypatch.setattr("app.video.recorder._RECORD_AGAIN_S", 0)
     log = tmp_path / "missing" / "flight.tlog"
     with (
         contextlib.closing(VideoReceiver("udp://127.0.0.1:0", link=lambda: LinkStatus(recording=str(log)))) as receiver,

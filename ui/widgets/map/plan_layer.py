@@ -7,8 +7,7 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QBrush, QPainter, QPen
 
-from app.maps.mercator import to_world
-from app.mission.geometry import Points
+from app.maps.mercator import Points, to_world
 from app.mission.plan import Pattern, Plan
 from onboard.dialect import mav
 from onboard.link.missions.storage import HOME_PLACEHOLDER

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPainterPath, QPen, QPolygonF
 from shiboken6 import Shiboken
 
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 from ui.widgets.map.viewport import Viewport
 
 # Qt strokes a wide smooth line about fifty times slower than a hairline.
@@ -90,6 +89,8 @@ def draw_area(
 ) -> None:
     """The first ring is the outline, and the others are holes."""
     if fill is not None:
+        import shapely  # The window starts without it.
+
         path = QPainterPath()
         for ring in rings:
             if len(ring) >= 3:

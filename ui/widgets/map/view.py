@@ -10,8 +10,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QPainter, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
-from app.maps.mercator import to_world
-from app.mission.geometry import Points
+from app.maps.mercator import Points, to_world
 from app.mission.plan import Plan
 from app.scene.scene import Marker, Scene
 from app.vehicle.state import VehicleState

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF
 
 from app.maps import mercator
-from app.mission.geometry import Points
+from app.maps.mercator import Points
 from onboard.geo.frames import GeoPoint
 
 TILE_PX = 256
