@@ -1,7 +1,7 @@
 """Seeded flights in virtual time on the built-in autopilot, through the rendered camera with every fault on.
 
 python -m tests.benchmarks.avoidance scenes --model MODEL.onnx --photographs FOLDER [--runs 60] [--first 1000]
-python -m tests.benchmarks.avoidance empty|wires|weather --model MODEL.onnx --photographs FOLDER
+python -m tests.benchmarks.avoidance empty|wires|weather|fires --model MODEL.onnx --photographs FOLDER
 
 Each also times its frames, from the picture to the setpoint and the reports, as processor time.
 """
@@ -21,13 +21,13 @@ import numpy as np
 from app.sim.world import Course
 from onboard.guidance.settings import GuidanceSettings
 from onboard.vision.detection.detector import Detector
-from tests.support.hard_courses import SCENES, crossing_traffic, wire_course, with_every_fault
+from tests.support.hard_courses import SCENES, burning_clutter, crossing_traffic, wire_course, with_every_fault
 from tests.support.virtual_flight import VirtualFlight
 
 LIMIT_S = 180
 DEFAULTS = {"speed_cap_mps": GuidanceSettings.speed_cap_mps, "sight_range_m": GuidanceSettings.sight_range_m}
 WEATHER = {"darkness": (0.8, 0.87, 0.93), "fog_m": (150, 60, 25), "glare": (0.3, 0.5, 0.8)}
-WEATHER_LIMIT_S = 40
+WEATHER_LIMIT_S, FIRES_LIMIT_S = 40, 90
 FRAME_TIMES_S = []
 
 
@@ -111,6 +111,17 @@ def weather(options):
     return "collided" not in results
 
 
+def fires(options):
+    results, least_m = Counter(), float("inf")
+    for seed in range(options.first, options.first + options.runs):
+        flight = start(burning_clutter(seed), options, at_defaults=False)
+        results[result := finish(flight, FIRES_LIMIT_S)] += 1
+        least_m = min(least_m, flight.least_clearance_m)
+        print(f"{seed}: {result}, {flight.jetson.course_s:.0f} s, {flight.least_clearance_m:.2f} m")
+    print(f"{dict(results)}, least clearance {least_m:.2f} m")
+    return "collided" not in results
+
+
 def wires(options):
     for thickness_m in (0.01, 0.02, 0.05, 0.1):
         results = []
@@ -134,7 +145,8 @@ def wire_is_mapped(flight):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["scenes", "empty", "wires", "weather"])
+    benchmarks = {each.__name__: each for each in (scenes, empty, wires, weather, fires)}
+    parser.add_argument("what", choices=benchmarks)
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--photographs", type=Path, required=True)
     parser.add_argument("--runs", type=int, default=60)
@@ -142,7 +154,7 @@ def main():
     options = parser.parse_args()
     cv2.setNumThreads(1)
     sys.stdout.reconfigure(line_buffering=True)
-    passed = {"scenes": scenes, "empty": empty, "wires": wires, "weather": weather}[options.what](options)
+    passed = benchmarks[options.what](options)
     median_ms, p99_ms = np.percentile(FRAME_TIMES_S, (50, 99)) * 1000
     print(f"{len(FRAME_TIMES_S)} frames: median {median_ms:.1f} ms, p99 {p99_ms:.1f} ms")
     sys.exit(not passed)

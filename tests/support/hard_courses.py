@@ -5,7 +5,7 @@ import math
 import random
 from dataclasses import replace
 
-from app.sim.world import CameraFaults, Course, EstimatorFaults, Hill, Obstacle
+from app.sim.world import CameraFaults, Course, EstimatorFaults, Fire, Hill, Obstacle
 
 KINDS = ("clutter", "dead end", "crossing", "mixed", "walled in")
 _LENGTH_M = 260.0
@@ -30,6 +30,15 @@ def hard_course(seed):
         obstacles += ring(complex(_LENGTH_M), rng.uniform(15, 25))
     wind_mps = cmath.rect(rng.uniform(0, 6), rng.uniform(0, math.tau))
     return Course((_LENGTH_M, 0.0), tuple(obstacles), wind_mps=(wind_mps.real, wind_mps.imag), seed=seed)
+
+
+def burning_clutter(seed):
+    """Fires beside and on the leg, among masts. A fire's keep-out can appear around the aircraft as it is placed."""
+    rng = random.Random(f"burning {seed}")
+    masts = [Obstacle(rng.uniform(40, 120), rng.uniform(-22, 22), rng.uniform(0.5, 1.5), 25) for _ in range(12)]
+    fires = [Fire(rng.uniform(50, 100), rng.uniform(-25, 25), rng.uniform(2, 6)) for _ in range(rng.choice((1, 2)))]
+    wind_mps = rng.uniform(-3, 3), rng.uniform(-3, 3)
+    return Course((150.0, 0.0), tuple(masts), 12, rng.uniform(6, 14), fires=tuple(fires), wind_mps=wind_mps, seed=seed)
 
 
 def _clutter(rng, count):
