@@ -45,6 +45,7 @@ class Ray(NamedTuple):
     tilt_axis: Vector  # the airframe's right, about which the camera's tilt may be wrong
     range_m: float | None = None  # if the obstacle map has something there
     sigma_rad: float = POINTING_SIGMA_RAD  # the error of this frame alone: the pixel, and any fast turn
+    visual_to_ned: Array | None = None  # from the axes of visual odometry, by this frame's attitude
 
 
 class Fix(NamedTuple):

@@ -152,7 +152,8 @@ class PerceptionPipeline:
 
     def shot(self, frame: Frame, context: FrameContext) -> Shot:
         bias = Bias(*self.depth.calibration.values[[HEADING, TILT]].tolist())
-        return Shot(frame.image, frame.captured_s, self.lens, context.odometry, context.local_frame, bias)
+        optics = self.lens, context.odometry, context.local_frame
+        return Shot(frame.image, frame.captured_s, *optics, bias, self.depth.camera_to_visual(frame.captured_s))
 
     def frame_boxes(self, objects: Sequence[TrackedObject]) -> list[Box]:
         return self._perception.frame_boxes(objects) if self._perception else []

@@ -41,6 +41,7 @@ class Keyframe:
     odometry: Odometry
     camera_to_ned: Array
     position_m: Vector
+    camera_to_visual: Array | None = None  # set once, so that the autopilot's attitude cannot pull it
 
 
 @dataclass

@@ -53,6 +53,11 @@ class DepthEstimator:
         self._features = _no_features()
         self._features_offered = 0  # by the last key frame
         self._mask: AirframeMask | None = None
+        self._ned_to_visual: Array = np.eye(3)
+
+    def camera_to_visual(self, captured_s: float) -> Array | None:
+        """The newest frame's attitude by visual odometry: all the turns between pictures, added up. Its axes drift."""
+        return self._frames[-1].camera_to_visual if self._frames and self._frames[-1].time_s == captured_s else None
 
     def update(self, image: Array, captured_s: float, lens: Lens, odometry: Odometry) -> Depth:
         picture, lens = _prepare(image, lens)
@@ -75,10 +80,18 @@ class DepthEstimator:
         else:
             self._frames, self._features = [frame], _no_features()
             frame.camera_to_ned, frame.position_m = self.calibration.camera_pose(odometry, mount)
+        self._add_turn()
         depth = self._measure(picture, lens, reported_m, self._mask.covered)
         if self._is_keyframe():
             self._add_features(picture, lens)
         return depth
+
+    def _add_turn(self) -> None:
+        """Where the pictures could not be followed, the autopilot's turn counts."""
+        last, newest = self._frames[-2:][0], self._frames[-1]
+        if last.camera_to_visual is not None:
+            self._ned_to_visual = last.camera_to_visual @ last.camera_to_ned.T
+        newest.camera_to_visual = self._ned_to_visual @ newest.camera_to_ned
 
     def _is_keyframe(self) -> bool:
         """Whether the newest frame stays in the window. A hovering aircraft keeps the parallax that it had."""

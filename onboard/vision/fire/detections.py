@@ -58,8 +58,11 @@ class Bias(NamedTuple):
 
     def turned(self, ray: Ray) -> Ray:
         swing = rotation(vector(0.0, 0.0, self.heading_rad))
-        direction = swing @ rotation(self.tilt_rad * ray.tilt_axis) @ ray.direction
-        return ray._replace(direction=direction, tilt_axis=swing @ ray.tilt_axis)
+        turn = swing @ rotation(self.tilt_rad * ray.tilt_axis)
+        visual_to_ned = None if ray.visual_to_ned is None else turn @ ray.visual_to_ned
+        return ray._replace(
+            direction=turn @ ray.direction, tilt_axis=swing @ ray.tilt_axis, visual_to_ned=visual_to_ned
+        )
 
 
 class Shot(NamedTuple):
@@ -71,6 +74,7 @@ class Shot(NamedTuple):
     odometry: Odometry | None
     local_frame: LocalFrame | None  # None while the autopilot has no position
     bias: Bias = Bias()  # as depth from motion has measured it so far
+    camera_to_visual: Array | None = None  # the attitude by visual odometry alone
 
     @property
     def is_placed(self) -> bool:
@@ -99,6 +103,9 @@ def fire_detections(shot: Shot, found: Sequence[Detection], view: LevelView | No
     lens, pose = shot.optics
     blur_rad = _UNKNOWN_DELAY_S * length(shot.odometry.turn_rate_rad_per_s) if shot.odometry else 0.0
     boxes = view.frame_boxes([each.box for each in found]) if view else [each.box for each in found]
+    visual_to_ned = None
+    if shot.camera_to_visual is not None:
+        visual_to_ned = pose.body_to_ned() @ lens.camera_to_body() @ shot.camera_to_visual.T
     detections = []
     for each, box in zip(found, boxes):
         pixels, shows_base = _level_outline(each.box, view) if view else _frame_outline(box, lens, pose)
@@ -110,7 +117,7 @@ def fire_detections(shot: Shot, found: Sequence[Detection], view: LevelView | No
         base = bottom.direction + share * (top.direction - bottom.direction)
         size_rad = half_width_rad * (_SMOKE_SIGMA_SHARE if is_smoke_class(each.label) else _FLAME_SIGMA_SHARE)
         sigma_rad = math.sqrt(POINTING_SIGMA_RAD**2 + blur_rad**2 + size_rad**2)
-        ray = bottom._replace(direction=base / length(base), sigma_rad=sigma_rad)
+        ray = bottom._replace(direction=base / length(base), sigma_rad=sigma_rad, visual_to_ned=visual_to_ned)
         base_px = pixels[3] + share * (pixels[2] - pixels[3])
         # A sunlit wall is orange too, but the model then also knows it as a building.
         is_obstacle = any(overlap(each.box, other) > _SAME_OBJECT_IOU for other in obstacles)

@@ -11,6 +11,7 @@ import numpy as np
 from onboard.geo.geolocation import ELLIPSE_SIGMAS, FURTHEST_M, MOST_RAYS, Fix, Ground, Ray, locate, thinned
 from onboard.geo.vectors import LEVEL, Vector, bearing_of, clamp, directions, length, level_length, vector
 from onboard.vision.fire.detections import Bias, FireDetection, angle_between, height_at_m
+from onboard.vision.fire.steadying import steadied
 
 # Evidence is what the score has to spare, added up over the seconds of view. So the model's rate does not matter.
 # A score that is just enough takes 1.5 s, and a sure one 0.5 s.
@@ -242,7 +243,7 @@ class FireTrack:
 
     def _fit(self, ground: Ground) -> Fix | None:
         """Flames are on the ground, unless their rays say otherwise. Smoke begins somewhere above it."""
-        rays = self.rays
+        rays = steadied(self.rays)
         # From far off, a crest or a tree may have hidden the base. So the later rays are tried alone.
         on_ground = [rays, rays[len(rays) // 2 :]][: 1 + (len(rays) > 4)] if self.is_placed_by_flames else []
         fixes = (locate(each, ground) for each in on_ground)

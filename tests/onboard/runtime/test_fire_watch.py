@@ -15,7 +15,7 @@ from onboard.runtime.fire_watch import FireWatch, Site
 from onboard.runtime.overlays import carried_boxes
 from onboard.runtime.settings import Settings
 from onboard.vision.camera.lens import Lens
-from onboard.vision.depth.calibration import Odometry
+from onboard.vision.depth.calibration import Odometry, rotation
 from onboard.vision.detection.detector import Detection, Detector
 from onboard.vision.fire.detections import Bias, Shot
 from onboard.vision.fire.photograph import LIMIT_BYTES, photograph
@@ -40,6 +40,7 @@ class Camera:
         self.lens, self.image, self.period_s = lens, image, period_s
         self.watch, self.now_s, self.fires = FireWatch(), 0.0, ()
         self.true_bias = self.measured_bias = Bias()
+        self.ned_to_visual = None
 
     def look(self, pose, places, score=0.85, label="fire", placed=True, **heights):
         self.now_s += self.period_s
@@ -48,6 +49,10 @@ class Camera:
         boxes = (box_of(*place, true_pose, true_lens, **heights) for place in places)
         optics = (self.lens, Odometry(pose, np.zeros(3), np.zeros(3)), FRAME) if placed else (None,) * 3
         shot = Shot(self.image, self.now_s, *optics, self.measured_bias)
+        if self.ned_to_visual is not None:
+            shot = shot._replace(
+                camera_to_visual=self.ned_to_visual @ true_pose.body_to_ned() @ true_lens.camera_to_body()
+            )
         found = [Detection(label, score, box) for box in boxes if box]
         self.fires = self.watch.look(shot, found, None, Site()).fires
 
@@ -263,3 +268,14 @@ def test_a_roughly_placed_smoke_does_not_swallow_a_fire_in_another_direction():
     for north_m in range(20):
         camera.look(Pose(60 + north_m, 0, -25, 0, 0, 0.3), [(210, 90)], label="smoke", bottom_m=15, top_m=35)
     assert [fire.same_as for fire in camera.fires] == [0, 0]
+
+
+@pytest.mark.parametrize(("jump_rad", "least_m", "most_m"), [(None, 10, 60), (0.0, 0, 3), (0.5, 10, 60)])
+def test_visual_odometry_takes_the_attitudes_wander_out_of_the_parallax_unless_it_jumps(jump_rad, least_m, most_m):
+    camera, place = Camera(period_s=0.2), (180, 60)
+    for share in np.linspace(0, 1, 25):
+        camera.true_bias = Bias(math.radians(1.6 * share - 0.8), 0.0)
+        if jump_rad is not None:
+            camera.ned_to_visual = rotation(np.array([0.3, -0.2, 1 + jump_rad * (share > 0.5)]))
+        camera.look(Pose(50 * share, 0, -8, 0, 0, 0), [place])
+    assert least_m <= camera.errors_m([place])[0] < most_m

@@ -12,7 +12,7 @@ from onboard.geo.frames import Pose
 from onboard.geo.vectors import directions
 from onboard.vision.camera.lens import Lens
 from onboard.vision.depth.airframe_mask import AirframeMask
-from onboard.vision.depth.calibration import Odometry
+from onboard.vision.depth.calibration import Odometry, rotation_vector
 from onboard.vision.depth.estimator import DepthEstimator
 from onboard.vision.depth.range_image import COLUMNS, ROWS, SHAPE, cell_directions
 from onboard.vision.depth.surfaces import Appearance, Measurements, build_range_image
@@ -29,13 +29,13 @@ def photograph(pose):
     return cv2.warpPerspective(TEXTURE, homography, (320, 240))
 
 
-def approach(reported, frames=14, camera=photograph):
+def true_pose(at_s):
+    return Pose(4 * at_s, 0.0, -5.0, 0.1 * np.sin(3 * at_s), 0.0, 0.1 * np.sin(2 * at_s))
+
+
+def approach(reported, frames=14, camera=photograph, estimator=None):
     """Yields each frame's depth. The aircraft flies at the wall at 4 m/s; `reported` spoils its pose."""
-
-    def true_pose(at_s):
-        return Pose(4 * at_s, 0.0, -5.0, 0.1 * np.sin(3 * at_s), 0.0, 0.1 * np.sin(2 * at_s))
-
-    estimator = DepthEstimator()
+    estimator = estimator or DepthEstimator()
     for frame in range(frames):
         odometry = Odometry.sample(lambda at_s, frame=frame: reported(true_pose(at_s), frame), frame / 10, 0.0)
         yield estimator.update(camera(true_pose(frame / 10)), frame / 10, LENS, odometry)
@@ -54,6 +54,18 @@ def test_the_wall_is_ranged_although_the_attitude_is_noisy_and_the_compass_is_wr
     assert len(ranges_m) > 300
     assert np.percentile(ranges_m, (5, 95)) == pytest.approx([WALL_M - 5.2] * 2, rel=0.2)
     assert depth.movers == []
+
+
+def test_the_visual_attitude_does_not_wander_with_the_autopilots():
+    def wandering(pose, frame):
+        return pose._replace(yaw_rad=pose.yaw_rad + math.radians(1.5) * frame / 24)
+
+    estimator, ned_to_visual = DepthEstimator(), []
+    for frame, _ in enumerate(approach(wandering, 25, estimator=estimator)):
+        camera_to_ned = true_pose(frame / 10).body_to_ned() @ LENS.camera_to_body()
+        ned_to_visual.append(estimator.camera_to_visual(frame / 10) @ camera_to_ned.T)
+    assert np.linalg.norm(rotation_vector(ned_to_visual[-1] @ ned_to_visual[0].T)) < math.radians(0.5)
+    assert estimator.camera_to_visual(9.0) is None
 
 
 def test_a_jump_in_the_reported_position_is_not_taken_for_movement():
