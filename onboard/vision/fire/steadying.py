@@ -1,6 +1,6 @@
 """Takes the wander of the autopilot's attitude out of a fire's lines of sight, where it would pass for parallax.
 
-The pictures show how the camera has turned about five times better than the autopilot does, but they drift. So the
+The pictures show how the camera has turned better than the autopilot does, but they drift. So the
 angles between the rays are taken from the pictures, and where they point as a whole from the autopilot.
 """
 
@@ -14,7 +14,7 @@ import numpy as np
 from onboard.geo.geolocation import Ray
 from onboard.geo.vectors import lengths
 
-_DRIFT_S = 20.0  # over a longer time than this, the autopilot is the steadier
+_DRIFT_S = 10.0  # over a longer time than this, the autopilot is the steadier
 _MOST_RAD = math.radians(3.5)  # more than this is not wander, so the pictures are wrong
 
 
