@@ -34,6 +34,7 @@ _COVERED_SHARE, _ENOUGH_CELLS = 0.15, 12
 _AGREEING_SHARE = 0.25
 _WORST_SIGMA_SHARE, _WORST_SIGMA_M = 0.3, 3.0
 _SEEN_THROUGH_SHARE = 0.5
+_THIN_RADIUS_M = 0.4
 
 
 def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> list[TrackedObstacle]:
@@ -53,15 +54,18 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
         is_covered = len(found_m) >= max(min(_COVERED_SHARE * inside.sum(), _ENOUGH_CELLS), 1)
         measured_m = quantile(found_m, 0.35) if is_covered else math.inf
         agrees = abs(measured_m - near_m) < doubt_m
+        # What is behind a thin thing shows in the same cells, so they can neither stand for it nor disprove it.
+        is_thin = obstacle.radius_m < min(_THIN_RADIUS_M, seen.range_m * CELL_RAD)
         # The surfaces of a thing that moves away seem further off than it is, by more than its box can be wrong.
-        if is_covered and (not obstacle.moves or (agrees and measured_m <= near_m + 2 * seen.range_sigma_m)):
+        stands = not obstacle.moves or (agrees and measured_m <= near_m + 2 * seen.range_sigma_m)
+        if is_covered and stands and not is_thin:
             if agrees:
                 obstacle, _ = _outline(seen, seen.range_m * measured_m / near_m, ranges)
             obstacles.append(replace(obstacle, velocity_mps=vector(), has_surfaces=True))
         elif seen.range_sigma_m < max(_WORST_SIGMA_SHARE * seen.range_m, _WORST_SIGMA_M):
             # A wrong name gives a wrong size, and so a wrong range. Something that moves can seem far away, though.
             may_seem_far = obstacle.moves and seen.on_ground
-            if may_seem_far or not _is_free_beyond(seen, ranges, inside):
+            if may_seem_far or is_thin or not _is_free_beyond(seen, ranges, inside):
                 obstacles.append(obstacle)
     return obstacles
 

@@ -1,7 +1,7 @@
 """Seeded flights in virtual time on the built-in autopilot, through the rendered camera with every fault on.
 
 python -m tests.benchmarks.avoidance scenes --model MODEL.onnx --photographs FOLDER [--runs 60] [--first 1000]
-python -m tests.benchmarks.avoidance empty|wires|weather|fires --model MODEL.onnx --photographs FOLDER
+python -m tests.benchmarks.avoidance empty|wires|poles|weather|fires --model MODEL.onnx --photographs FOLDER
 
 Each also times its frames, from the picture to the setpoint and the reports, as processor time.
 """
@@ -21,7 +21,14 @@ import numpy as np
 from app.sim.world import Course
 from onboard.guidance.settings import GuidanceSettings
 from onboard.vision.detection.detector import Detector
-from tests.support.hard_courses import SCENES, burning_clutter, crossing_traffic, wire_course, with_every_fault
+from tests.support.hard_courses import (
+    SCENES,
+    burning_clutter,
+    crossing_traffic,
+    pole_course,
+    wire_course,
+    with_every_fault,
+)
 from tests.support.virtual_flight import VirtualFlight
 
 LIMIT_S = 180
@@ -134,6 +141,17 @@ def wires(options):
     return True
 
 
+def poles(options):
+    for thickness_m, at_defaults in itertools.product((0.1, 0.2), (False, True)):
+        clearances_m = []
+        for seed in range(options.first, options.first + (2 if at_defaults else 6)):
+            flight = start(pole_course(thickness_m, seed), options, at_defaults)
+            flight.fly(lambda flight=flight: flight.position_m.real > 62 or flight.has_crashed, WEATHER_LIMIT_S)
+            clearances_m.append(round(flight.least_clearance_m, 2))
+        print(f"{thickness_m * 100:.0f} cm at {3 if at_defaults else 12} m/s: clearances of {sorted(clearances_m)} m")
+    return True
+
+
 def wire_is_mapped(flight):
     """Where the route crosses it, give or take a fifth of the range."""
     north_m, east_m, down_m = flight.pilot.map.occupied.points_m.T
@@ -145,7 +163,7 @@ def wire_is_mapped(flight):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (scenes, empty, wires, weather, fires)}
+    benchmarks = {each.__name__: each for each in (scenes, empty, wires, poles, weather, fires)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--photographs", type=Path, required=True)

@@ -161,6 +161,12 @@ def wire_course(thickness_m, seed=0):
     return Course((75.0, 0.0), (wire, *poles), altitude_m=8, seed=seed)
 
 
+def pole_course(thickness_m, seed=0):
+    """One pole on the line at 60 m, seen against a wall that is 32 m behind it."""
+    pole = Obstacle(60, random.Random(seed).uniform(-0.3, 0.3), thickness_m / 2, 12)
+    return Course((78.0, 0.0), (pole, Obstacle(92, 0, 1, 14, "wall", length_m=40)), 12, 5, seed=seed)
+
+
 def with_every_fault(course):
     camera, estimator = CameraFaults.realistic(course.seed), EstimatorFaults.realistic(course.seed)
     return replace(course, camera_faults=camera, estimator_faults=estimator)

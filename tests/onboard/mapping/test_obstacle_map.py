@@ -178,3 +178,9 @@ def test_what_moves_inside_a_box_of_smoke_is_the_smoke(east_m, is_kept):
     smoke = TrackedObject(1, "smoke", 0.8, (0, 0, 1, 1), True, extent=Extent(-0.1, 0.1, -0.2, 0.3))
     mover = Mover(vector(20, east_m, -10), vector(0, 2), 1.0, 1.0, 1.0)
     assert bool(look(map_of_posts(), 5, objects=[smoke], movers=[mover]).tracked.confirmed) == is_kept
+
+
+@pytest.mark.parametrize("behind", [[], [(40, 0, 8, 30)]])
+def test_a_named_pole_stays_in_the_way_whatever_is_measured_behind_it(behind):
+    pole = replace(boxed(15), extent=Extent(-0.01, 0.01, -0.6, 0.2))
+    assert clearance_m(look(map_of_posts(), 5, posts=behind, objects=[pole]), 15) < 0
