@@ -257,7 +257,7 @@ class MainWindow(QWidget):
 
 def _load_what_flight_needs() -> None:
     """Not before the first paint, and not in flight: the first Resume runs on the thread that carries the kill."""
-    for module in "app.video.recorder", "app.operations.change_review":
+    for module in "app.video.recorder", "app.fire.placing", "app.operations.change_review":
         importlib.import_module(module)
 
 
