@@ -24,7 +24,7 @@ def to_position(x: float, y: float) -> GeoPoint:
     return GeoPoint(*to_positions(np.array([x]), np.array([y]))[0].tolist())
 
 
-def to_positions(x: NDArray[np.float64], y: NDArray[np.float64]) -> Points:
+def to_positions(x: NDArray[np.float64], y: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.column_stack([np.degrees(np.arctan(np.sinh((0.5 - y.clip(0, 1)) * math.tau))), x % 1 * 360 - 180])
 
 

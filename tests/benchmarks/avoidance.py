@@ -142,14 +142,16 @@ def wires(options):
 
 
 def poles(options):
+    has_crashed = False
     for thickness_m, at_defaults in itertools.product((0.1, 0.2), (False, True)):
         clearances_m = []
         for seed in range(options.first, options.first + (2 if at_defaults else 6)):
             flight = start(pole_course(thickness_m, seed), options, at_defaults)
             flight.fly(lambda flight=flight: flight.position_m.real > 62 or flight.has_crashed, WEATHER_LIMIT_S)
             clearances_m.append(round(flight.least_clearance_m, 2))
+            has_crashed |= flight.has_crashed
         print(f"{thickness_m * 100:.0f} cm at {3 if at_defaults else 12} m/s: clearances of {sorted(clearances_m)} m")
-    return True
+    return not has_crashed
 
 
 def wire_is_mapped(flight):

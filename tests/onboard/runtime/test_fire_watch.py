@@ -245,10 +245,10 @@ def test_a_late_bias_corrects_all_of_a_long_pass_or_it_would_pass_for_parallax()
     assert camera.errors_m([place])[0] < 2
 
 
-def look_at_boxes(found, frames=20, image=GREY):
+def look_at_boxes(found):
     watch, odometry = FireWatch(), Odometry(HOVER, np.zeros(3), np.zeros(3))
-    for frame in range(frames):
-        shot = Shot(image, 0.2 * frame, LENS, odometry, FRAME)
+    for frame in range(20):
+        shot = Shot(GREY, 0.2 * frame, LENS, odometry, FRAME)
         fires = watch.look(shot, [Detection(label, 0.85, box) for label, box in found], None, Site()).fires
     return [fire for fire in fires if not fire.same_as]
 
