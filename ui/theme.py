@@ -7,7 +7,7 @@ from string import Template
 from typing import Any, cast
 
 from PySide6.QtGui import QColor, QFont, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 import resources
 
@@ -102,7 +102,7 @@ def apply_theme(name: str) -> None:
     application.setPalette(palette)
 
 
-def style_sheet() -> str:
-    """For the window. Set on the application, it would take four times as long to change."""
+def apply_style_sheet(widget: QWidget) -> None:
+    """Gives it and its children the theme's style sheet."""
     template = Template((resources.FOLDER / "style.qss").read_text(encoding="utf-8"))
-    return template.substitute(_tokens(_name), folder=resources.FOLDER.as_posix())
+    widget.setStyleSheet(template.substitute(_tokens(_name), folder=resources.FOLDER.as_posix()))

@@ -37,7 +37,7 @@ from ui.icons import icon
 from ui.session import Session
 from ui.shell.status_line import StatusLine
 from ui.shell.strip import Strip
-from ui.theme import font, style_sheet
+from ui.theme import apply_style_sheet, font
 from ui.widgets.basics import ask, show_dialog
 from ui.widgets.kill_button import KillButton
 
@@ -49,7 +49,10 @@ SCREENS = {
     "Logs": ("ui.logs.screen", "LogsScreen", "chart-line"),
     "Setup": ("ui.setup.screen", "SetupScreen", "wrench-outline"),
 }
+# `np.unique` and `decode_text` would import these on the window's thread.
+_LOADED_AT_FIRST_USE = ("numpy.ma", "bs4.dammit")
 _GAP_PX = 6
+_BETWEEN_STEPS_MS, _RESTYLE_EVERY_MS = 5, 50
 _LOAD_LATER_MS = 1000
 _TITLE_BAR_PX = 40
 
@@ -62,14 +65,13 @@ class MainWindow(QWidget):
         self.setWindowTitle("Emberwing")
         self.setWindowIcon(QIcon(str(resources.FOLDER / "emberwing.svg")))
         self.session = session
-        self._show_theme()
         self.screens: dict[str, QWidget] = {}
         self.strip, self.kill_button = Strip(), KillButton(session.stations)
         self.status_line = StatusLine(session.stations)
         self._stack = QStackedWidget()
         self._tabs: dict[str, QToolButton] = {}
         self._wanted = "Fly"
-        self._loaded.connect(self._show_if_still_wanted)
+        self._loaded.connect(self._build_then_show)
         self._may_close = False
 
         top = QHBoxLayout()
@@ -93,6 +95,7 @@ class MainWindow(QWidget):
         QShortcut(
             QKeySequence("F11"), self, lambda: self.setWindowState(self.windowState() ^ Qt.WindowState.WindowFullScreen)
         )
+        self._style_frame()
         self.resize(1366, 768)
         self.restoreGeometry(self._saved("window"))
         self.show_screen("Fly")
@@ -153,23 +156,29 @@ class MainWindow(QWidget):
             return
 
         def load() -> None:
-            importlib.import_module(SCREENS[name][0])
+            _load(*_LOADED_AT_FIRST_USE, SCREENS[name][0])
             with contextlib.suppress(RuntimeError):  # The window has closed.
                 self._loaded.emit(name)
 
         threading.Thread(target=load, name=name, daemon=True).start()
 
-    def _show_if_still_wanted(self, name: str) -> None:
-        if name == self._wanted:
-            self.show_screen(name)
+    def _build_then_show(self, name: str) -> None:
+        """In two steps, so that the window takes input between them."""
+        self._build(name)
+        QTimer.singleShot(_BETWEEN_STEPS_MS, self, lambda: name == self._wanted and self.show_screen(name))
 
-    def show_screen(self, name: str) -> QWidget:
+    def _build(self, name: str) -> None:
         if name not in self.screens:
             module, kind, _ = SCREENS[name]
             screen = self.screens[name] = getattr(importlib.import_module(module), kind)(self.session)
             self._stack.addWidget(screen)
             for key, splitter in self._splitters(name).items():
                 splitter.restoreState(self._saved(key))
+
+    def show_screen(self, name: str) -> QWidget:
+        self._build(name)
+        if not self.screens[name].styleSheet():
+            apply_style_sheet(self.screens[name])
         self._stack.setCurrentWidget(self.screens[name])
         self.screens[name].setFocus()  # Otherwise its first button has the focus, and a stray Space presses that.
         self._tabs[name].setChecked(True)
@@ -209,8 +218,16 @@ class MainWindow(QWidget):
         show_dialog(dialog)
         return dialog
 
+    def _style_frame(self) -> None:
+        for child in self.children():
+            if isinstance(child, QWidget) and child is not self._stack:
+                apply_style_sheet(child)
+
     def _show_theme(self) -> None:
-        self.setStyleSheet(style_sheet())
+        """Part by part. With one style sheet on the window, every screen would be restyled in one long pause."""
+        self._style_frame()
+        for turn, screen in enumerate(sorted(self.screens.values(), key=QWidget.isHidden)):
+            QTimer.singleShot(_BETWEEN_STEPS_MS + turn * _RESTYLE_EVERY_MS, screen, partial(apply_style_sheet, screen))
 
     def _show_units(self) -> None:
         self._units_button.setText("Feet" if self.session.preferences.imperial else "Metres")
@@ -255,10 +272,15 @@ class MainWindow(QWidget):
         self.close()
 
 
+def _load(*modules: str) -> None:
+    for module in modules:
+        importlib.import_module(module)
+    gc.freeze()  # Otherwise every full collection scans what they made, and pauses the window for 50 ms.
+
+
 def _load_what_flight_needs() -> None:
     """Not before the first paint, and not in flight: the first Resume runs on the thread that carries the kill."""
-    for module in "app.video.recorder", "app.fire.placing", "app.operations.change_review":
-        importlib.import_module(module)
+    _load("app.video.recorder", "app.fire.placing", "app.operations.change_review")
 
 
 def run_window(set_up: Callable[[Session], object], station: Station | None = None, offer_links: bool = False) -> None:

@@ -49,10 +49,14 @@ def measure(name, act, is_done=lambda: True):
     print(f"{1000 * pause_s:5.0f} ms pause, done in {ended_s[0] - began_s:5.2f} s: {name}", flush=True)
 
 
+def is_shown(window, name):
+    return name in window.screens and window.screens[name].isVisible()
+
+
 def first_visits(window):
     for number, name in enumerate(SCREENS, 1):
         keys = partial(QTest.keyClick, window, str(number), Qt.KeyboardModifier.ControlModifier)
-        measure(f"first visit to {name}", keys, lambda name=name: name in window.screens)
+        measure(f"first visit to {name}", keys, partial(is_shown, window, name))
     setup = window.screens["Setup"]
     for row in range(1, setup.index.count()):
         title = setup.index.item(row).text()

@@ -163,3 +163,13 @@ def test_an_aircraft_that_was_never_selected_has_its_known_plan_drawn_if_it_repo
     fly.map.refresh()
     assert [len(fly.map.route_of(each)) for each in station.vehicles.values()] == [2, 0]
     assert set(sent) <= {"HEARTBEAT"}
+
+
+def test_a_change_of_theme_reaches_hidden_screens_and_open_dialogs(window, fly, qtbot):
+    window.show_screen("Params")
+    parts = fly, window.screens["Params"], window.show_link_dialog(), window.status_line
+    dark = fly.styleSheet()
+    assert dark and {each.styleSheet() for each in parts} == {dark}
+    window.session.toggle_theme()
+    qtbot.waitUntil(lambda: all(each.styleSheet() not in ("", dark) for each in parts))
+    window.session.toggle_theme()

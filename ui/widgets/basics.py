@@ -20,6 +20,7 @@ from PySide6.QtWidgets import (
 )
 
 from ui.icons import icon
+from ui.theme import apply_style_sheet
 
 _CLEAR_OF_KILL_PX = 90
 
@@ -103,11 +104,10 @@ def row_of(*widgets: QWidget, spacing_px: int = 6, stretch: bool = False) -> QHB
 def show_dialog(dialog: QDialog) -> None:
     dialog.setWindowModality(Qt.WindowModality.NonModal)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    if (
-        (parent := dialog.parentWidget())
-        and not dialog.isVisible()
-        and dialog.testAttribute(Qt.WidgetAttribute.WA_Resized)
-    ):
+    parent = dialog.parentWidget()
+    if parent and parent.parentWidget() is None:
+        apply_style_sheet(dialog)  # The window itself has no style sheet to pass on.
+    if parent and not dialog.isVisible() and dialog.testAttribute(Qt.WidgetAttribute.WA_Resized):
         # A large one would lie over the kill on a small display.
         room = parent.window().geometry().adjusted(0, _CLEAR_OF_KILL_PX, 0, 0)
         place = QRect(room.topLeft(), dialog.size().boundedTo(room.size()))
