@@ -1,7 +1,7 @@
 """The plan being edited: its history, the selection, and what the checks say of it."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -22,6 +22,7 @@ from onboard.autopilots.base import Autopilot
 from onboard.errors import EmberwingError
 
 _UNDO_STEPS = 200
+_PAINT_FIRST_MS, _BETWEEN_STAGES_MS = 30, 2
 _Step = tuple[Plan, tuple[Element, ...]]
 
 
@@ -49,8 +50,9 @@ class Editor(QObject):
         self.findings: list[Finding] = []
         self.past: deque[_Step] = deque(maxlen=_UNDO_STEPS)
         self.future: list[_Step] = []
-        self._analysis = QTimer(self, singleShot=True, interval=30)
-        self._analysis.timeout.connect(self.analyse)
+        self._stages: Iterator[bool] = iter(())
+        self._analysis = QTimer(self, singleShot=True)
+        self._analysis.timeout.connect(self._analyse_further)
 
     @property
     def is_unsaved(self) -> bool:
@@ -150,15 +152,28 @@ class Editor(QObject):
             self.analyse_soon()
 
     def analyse_soon(self) -> None:
+        self._stages = self._analysing()
         if not self._analysis.isActive():
-            self._analysis.start()
+            self._analysis.start(_PAINT_FIRST_MS)
 
     def analyse(self) -> None:
         self._analysis.stop()
-        plan, self.flown_limits = as_flown_by(self.aircraft, self.plan, self.limits)
+        for _ in self._analysing():
+            pass
+
+    def _analyse_further(self) -> None:
+        if next(self._stages, False):
+            self._analysis.start(_BETWEEN_STAGES_MS)
+
+    def _analysing(self) -> Iterator[bool]:
+        """Between its stages the window takes input. With a large plan, they are too long together."""
+        plan, limits = as_flown_by(self.aircraft, self.plan, self.limits)
+        flight = estimate(plan, limits)
+        yield True
+        findings = check(plan, limits, self.obstacles, self.autopilot, flight)
+        yield True
+        self.flight, self.findings, self.flown_limits = flight, findings, limits
+        self.swaps = swaps(flight, limits) or []
         if plan.entries is not self.flown_plan.entries or plan != self.flown_plan:
             self.flown_plan = plan
-        self.flight = estimate(plan, self.flown_limits)
-        self.swaps = swaps(self.flight, self.flown_limits) or []
-        self.findings = check(plan, self.flown_limits, self.obstacles, self.autopilot, self.flight)
         self.analysed.emit()

@@ -66,7 +66,11 @@ class NumberBox(QLineEdit):
 
     def show_values(self, values: Sequence[float]) -> None:
         self._unit = units().for_metric(self._field.unit)
-        texts = {spelled(self._field, value, self._unit) for value in set(values)}
+        distinct = set(values)
+        numbers = [value for value in distinct if not math.isnan(value)]
+        # If the least and the greatest read the same, so do all between them.
+        ends = [min(numbers), max(numbers)] if numbers else []
+        texts = {spelled(self._field, value, self._unit) for value in (*ends, *distinct.difference(numbers))}
         self._shown = next(iter(texts)) if len(texts) == 1 else ""
         self.setPlaceholderText(self._field.blank if len(texts) == 1 else _MIXED)
         self.setTextMargins(0, 0, self.fontMetrics().horizontalAdvance(self._unit.name) + 2, 0)

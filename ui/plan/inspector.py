@@ -59,7 +59,8 @@ class Inspector(Panel):
         self.camera_name.returnPressed.connect(self._save_camera)
         for widget in (self._title, self._scroll, self.camera_name, self._note, self.generate_button):
             self.body.addWidget(widget)
-        editor.changed.connect(self.refresh)
+        # Every change but a preview is followed by `selected`.
+        editor.changed.connect(lambda: editor.is_previewing and self.refresh())
         editor.selected.connect(self.refresh)
         editor.analysed.connect(self._show_note)
         self.refresh()

@@ -120,11 +120,9 @@ def frame_property(plan: Plan, values: Sequence[Value]) -> Property:
             height_m = height_m if math.isnan(converted_m) else round(converted_m, 2)
         return _with_height(value, height_m, frame)
 
-    others = {
-        height_and_frame(each)[1]: frame_name(each)
-        for each in values
-        if isinstance(each, MissionItem) and each.command in LOCATED_COMMANDS
-    }
+    located = (each for each in values if isinstance(each, MissionItem) and each.command in LOCATED_COMMANDS)
+    examples = {height_and_frame(each)[1]: each for each in located}
+    others = {frame: frame_name(each) for frame, each in examples.items()}
     has_rally_point = any(getattr(each, "command", None) == mav.MAV_CMD_NAV_RALLY_POINT for each in values)
     options = [each for each in (FRAME_NAMES | others).items() if not (has_rally_point and each[0] == CALCULATED)]
     return Property(Field("frame", "Measured"), lambda value: _height_and_frame(value)[1], write, options)

@@ -331,3 +331,14 @@ def test_a_structure_is_imported_and_its_camera_saved_by_name(session, open_scre
     QTest.keyClick(hands.screen.inspector.camera_name, Qt.Key.Key_Return)
     scan = hands.plan.entries[1].design
     assert (scan.title, scan.speed_mps, scan.camera) == ("Structure scan", 1.5, parse_camera("barn camera"))
+
+
+def test_an_edit_between_the_stages_of_the_checks_leaves_no_result_of_the_old_plan(session, open_screen, qtbot):
+    editor = open_screen(session).screen.editor
+    shown = []
+    editor.analysed.connect(lambda: shown.append((editor.flight.last_number, len(editor.plan.items))))
+    editor.load(scattered(30), None)
+    editor._analyse_further()
+    editor.load(scattered(10), None)
+    qtbot.waitUntil(lambda: bool(shown))
+    assert all(flown == planned for flown, planned in shown)
