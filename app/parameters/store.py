@@ -195,16 +195,21 @@ class ParameterStore(Listener):
 
     def search(self, words: str = "", changed_only: bool = False) -> list[str]:
         """The names that have every word in their name or description; those with it in the name come first."""
+        names = sorted(
+            name
+            for name, parameter in self.parameters.items()
+            if not changed_only or self.default(name) not in (None, parameter.value)
+        )
         needles = words.casefold().split()
+        if not needles:
+            return names
 
-        def matches(parameter: Parameter) -> bool:
-            described = self.describe(parameter.name)
-            text = f"{parameter.name} {described.title} {described.text}".casefold() if needles else ""
-            is_default = changed_only and self.default(parameter.name) in (None, parameter.value)
-            return not is_default and all(needle in text for needle in needles)
+        def has_all(text: str) -> bool:
+            return all(map(text.casefold().__contains__, needles))
 
-        found = (name for name, parameter in self.parameters.items() if matches(parameter))
-        return sorted(found, key=lambda name: (not all(needle in name.casefold() for needle in needles), name))
+        described = zip(names, map(self.describe, names), strict=True)
+        found = [name for name, each in described if has_all(f"{name} {each.title} {each.text}")]
+        return sorted(found, key=lambda name: not has_all(name))
 
     @property
     def descriptions(self) -> Descriptions:

@@ -1,6 +1,7 @@
 """Where a log is chosen: the station's recordings, and the logs on the autopilot."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -13,15 +14,28 @@ from app.logs.download import LogEntry, download_log, list_logs
 from app.logs.recordings import OldVideo, old_video, recorded_flights
 from app.operations.station import Drone
 from app.workers import Worker
-from onboard.errors import EmberwingError
 from ui.logs.rows import Row, RowList
 from ui.session import Session
 from ui.widgets.activity import Activity
 from ui.widgets.basics import Panel, PlainLabel, ask, button, row_of
 
+_NOTHING_RECORDED = "Nothing is recorded yet. The station records whenever it is connected to an aircraft."
+
 
 def _megabytes(size_bytes: int) -> str:
     return f"{size_bytes / 1e6:,.2f} MB"
+
+
+def _recording_rows() -> list[Row]:
+    def when(unix_s: float) -> str:
+        return time.strftime("%Y-%m-%d %H:%M", time.localtime(unix_s))
+
+    return [
+        Row(
+            (when(each.modified_unix_s), each.path.name, _megabytes(each.size_bytes), "yes" * each.has_video), each.path
+        )
+        for each in recorded_flights()
+    ]
 
 
 class DownloadPanel(Panel):
@@ -86,9 +100,10 @@ class Library(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
+        self._lister = ThreadPoolExecutor(1, "recordings")
         self.recordings = RowList(
             {"Recorded": 150, "File": 0, "Size": 100, "Video": 60},
-            "Nothing is recorded yet. The station records whenever it is connected to an aircraft.",
+            "",
             "Search recordings",
         )
         self.recordings.picked.connect(self.chosen)
@@ -105,6 +120,9 @@ class Library(QWidget):
         row.setContentsMargins(0, 0, 0, 0)
         row.addWidget(recorded, 3)
         row.addWidget(self.download, 2)
+
+    def shut_down(self) -> None:
+        self._lister.shutdown()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._list_recordings()
@@ -126,26 +144,19 @@ class Library(QWidget):
         )
 
     def _list_recordings(self, news: str = "") -> None:
-        try:
-            found = recorded_flights()
-            self.disk_note.setText(f"{news}The disk has {free_recording_bytes() / 1e9:,.1f} GB free.")
-        except (EmberwingError, OSError) as error:
-            found = []
-            self.recordings.say_when_empty(str(error))
-        self.recordings.show_rows(
-            [
-                Row(
-                    (
-                        time.strftime("%Y-%m-%d %H:%M", time.localtime(each.modified_unix_s)),
-                        each.path.name,
-                        _megabytes(each.size_bytes),
-                        "yes" * each.has_video,
-                    ),
-                    each.path,
-                )
-                for each in found
-            ]
-        )
+        def show(found: tuple[list[Row], int]) -> None:
+            rows, free_bytes = found
+            self.recordings.say_when_empty(_NOTHING_RECORDED)
+            self.recordings.show_rows(rows)
+            self.disk_note.setText(f"{news}The disk has {free_bytes / 1e9:,.1f} GB free.")
+
+        def complain(problem: str) -> None:
+            self.recordings.show_rows([])
+            self.recordings.say_when_empty(problem)
+
+        # A full folder or a slow disk must not hold the window.
+        listing = self._lister.submit(lambda: (_recording_rows(), free_recording_bytes()))
+        self._session.watch_future(listing, show, complain)
 
     def _downloaded(self, path: Path) -> None:
         # It must not replace a log that was opened in the meantime.

@@ -122,6 +122,7 @@ class LogsScreen(QWidget):
     def shut_down(self) -> None:
         self.progress.cancel()
         self.geotagging.progress.cancel()
+        self.library.shut_down()
         self.page.shut_down()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:

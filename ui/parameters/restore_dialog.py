@@ -1,6 +1,7 @@
 """What a file would change, shown before any of it is written."""
 
 from collections.abc import Callable
+from functools import cache
 
 from PySide6.QtWidgets import QCheckBox, QDialog, QHBoxLayout, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
@@ -27,8 +28,9 @@ class RestoreDialog(QDialog):
             (found.calibration, "calibration"),
             (found.bookkeeping, "the autopilot's own; never restored"),
         )
-        rows = [[name, format_value(old), format_value(new), note] for each, note in groups for name, old, new in each]
-        rows += [[name, "", format_value(new), "not on the aircraft now"] for name, new in found.unknown.items()]
+        spelled = cache(format_value)
+        rows = [[name, spelled(old), spelled(new), note] for each, note in groups for name, old, new in each]
+        rows += [[name, "", spelled(new), "not on the aircraft now"] for name, new in found.unknown.items()]
         self.rows = QTreeWidget()
         self.rows.setRootIsDecorated(False)
         self.rows.setUniformRowHeights(True)

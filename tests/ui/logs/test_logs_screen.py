@@ -56,6 +56,7 @@ def test_one_cursor_drives_everything_and_nothing_reaches_the_aircraft(screen, s
     path = recorded_flight(recordings_dir() / "a.tlog")
     clip(path.with_suffix(".001.ts"), from_s=10, seconds=5, start_unix_s=START_UNIX_S + 10)
     screen.show()
+    qtbot.waitUntil(lambda: bool(screen.library.recordings.rows), timeout=PATIENCE_MS)
     assert screen.library.recordings.rows[0].cells[1::2] == ("a.tlog", "yes")
     click_row(qtbot, screen.library.recordings, 0)
     qtbot.waitUntil(screen.page.isVisible, timeout=PATIENCE_MS)
