@@ -1,7 +1,7 @@
 """Seeded flights in virtual time on the built-in autopilot, through the rendered camera with every fault on.
 
 python -m tests.benchmarks.avoidance scenes --model MODEL.onnx --photographs FOLDER [--runs 60] [--first 1000]
-python -m tests.benchmarks.avoidance empty|wires|poles|weather|fires --model MODEL.onnx --photographs FOLDER
+python -m tests.benchmarks.avoidance empty|wires|poles|beams|weather|fires --model MODEL.onnx --photographs FOLDER
 
 Each also times its frames, from the picture to the setpoint and the reports, as processor time.
 """
@@ -23,6 +23,7 @@ from onboard.guidance.settings import GuidanceSettings
 from onboard.vision.detection.detector import Detector
 from tests.support.hard_courses import (
     SCENES,
+    beam_course,
     burning_clutter,
     crossing_traffic,
     pole_course,
@@ -34,7 +35,7 @@ from tests.support.virtual_flight import VirtualFlight
 LIMIT_S = 180
 DEFAULTS = {"speed_cap_mps": GuidanceSettings.speed_cap_mps, "sight_range_m": GuidanceSettings.sight_range_m}
 WEATHER = {"darkness": (0.8, 0.87, 0.93), "fog_m": (150, 60, 25), "glare": (0.3, 0.5, 0.8)}
-WEATHER_LIMIT_S, FIRES_LIMIT_S = 40, 90
+WEATHER_LIMIT_S, THIN_LIMIT_S, FIRES_LIMIT_S = 40, 60, 90
 FRAME_TIMES_S = []
 
 
@@ -142,15 +143,25 @@ def wires(options):
 
 
 def poles(options):
+    return thin_things(options, pole_course, (0.1, 0.2))
+
+
+def beams(options):
+    return thin_things(options, beam_course, (0.3, 0.8))
+
+
+def thin_things(options, make_course, thicknesses_m):
     has_crashed = False
-    for thickness_m, at_defaults in itertools.product((0.1, 0.2), (False, True)):
+    for thickness_m, at_defaults in itertools.product(thicknesses_m, (False, True)):
         clearances_m = []
         for seed in range(options.first, options.first + (2 if at_defaults else 6)):
-            flight = start(pole_course(thickness_m, seed), options, at_defaults)
-            flight.fly(lambda flight=flight: flight.position_m.real > 62 or flight.has_crashed, WEATHER_LIMIT_S)
+            course = make_course(thickness_m, seed)
+            flight, past_m = start(course, options, at_defaults), course.obstacles[0].north_m + 2
+            flight.fly(lambda f=flight, m=past_m: f.position_m.real > m or f.has_crashed, THIN_LIMIT_S)
             clearances_m.append(round(flight.least_clearance_m, 2))
             has_crashed |= flight.has_crashed
-        print(f"{thickness_m * 100:.0f} cm at {3 if at_defaults else 12} m/s: clearances of {sorted(clearances_m)} m")
+        speed_mps = 3 if at_defaults else course.speed_mps
+        print(f"{thickness_m * 100:.0f} cm at {speed_mps:g} m/s: clearances of {sorted(clearances_m)} m")
     return not has_crashed
 
 
@@ -165,7 +176,7 @@ def wire_is_mapped(flight):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    benchmarks = {each.__name__: each for each in (scenes, empty, wires, poles, weather, fires)}
+    benchmarks = {each.__name__: each for each in (scenes, empty, wires, poles, beams, weather, fires)}
     parser.add_argument("what", choices=benchmarks)
     parser.add_argument("--model", type=Path, required=True)
     parser.add_argument("--photographs", type=Path, required=True)

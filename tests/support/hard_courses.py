@@ -161,6 +161,12 @@ def wire_course(thickness_m, seed=0):
     return Course((75.0, 0.0), (wire, *poles), altitude_m=8, seed=seed)
 
 
+def beam_course(thickness_m, seed=0):
+    """One plain beam across the line at 90 m, at the height of the flight, where it has the least parallax."""
+    beam = Obstacle(90, 0, thickness_m / 2, 8 + thickness_m / 2, "overhang", length_m=40, plain=True)
+    return Course((150.0, 0.0), (replace(beam, underside_m=8 - thickness_m / 2),), altitude_m=8, seed=seed)
+
+
 def pole_course(thickness_m, seed=0):
     """One pole on the line at 60 m, seen against a wall that is 32 m behind it."""
     pole = Obstacle(60, random.Random(seed).uniform(-0.3, 0.3), thickness_m / 2, 12)
