@@ -278,7 +278,7 @@ def _load(*modules: str) -> None:
     gc.freeze()  # Otherwise every full collection scans what they made, and pauses the window for 50 ms.
 
 
-def _load_what_flight_needs() -> None:
+def load_what_flight_needs() -> None:
     """Not before the first paint, and not in flight: the first Resume runs on the thread that carries the kill."""
     _load("app.video.recorder", "app.fire.placing", "app.operations.change_review")
 
@@ -305,7 +305,7 @@ def run_window(set_up: Callable[[Session], object], station: Station | None = No
             window.show()
         if offer_links and find_serial_ports():
             window.show_link_dialog()
-        QTimer.singleShot(_LOAD_LATER_MS, threading.Thread(target=_load_what_flight_needs, daemon=True).start)
+        QTimer.singleShot(_LOAD_LATER_MS, threading.Thread(target=load_what_flight_needs, daemon=True).start)
         # Scanning what start-up made would pause the window for tens of milliseconds.
         gc.freeze()
         gc.enable()

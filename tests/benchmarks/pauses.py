@@ -10,6 +10,7 @@ import gc
 import os
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 
 from tests.conftest import ROOT
 from ui.session import Session
-from ui.window import SCREENS, MainWindow
+from ui.window import SCREENS, MainWindow, load_what_flight_needs
 
 clock = time.thread_time if "--cpu" in sys.argv else time.perf_counter
 PARAMETERS = ROOT.parent / "shared/data/flight/params"
@@ -161,6 +162,8 @@ def main():
         QTest.qWaitForWindowExposed(window)
         window.activateWindow()  # With no window manager, nothing else gives it the keys.
         assert QTest.qWaitForWindowActive(window)
+        loading = threading.Thread(target=load_what_flight_needs)
+        measure("load FFmpeg, as after the start", loading.start, lambda: not loading.is_alive())
         first_visits(window)
         screen = window.show_screen("Params")
         describe = partial(screen.open_descriptions, PARAMETERS / "copter46.apm.pdef.xml")

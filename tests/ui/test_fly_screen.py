@@ -18,6 +18,7 @@ from onboard.video.sender import VideoSender
 from tests.support.gestures import click, hold
 from ui.shell.link_dialog import LinkDialog
 from ui.shell.manual import Manual
+from ui.widgets.basics import ask
 from ui.widgets.map.symbols import Caption, place_captions
 
 FIELD = LocalFrame(GeoPoint(47, 8))
@@ -170,6 +171,7 @@ def test_a_change_of_theme_reaches_hidden_screens_and_open_dialogs(window, fly, 
     parts = fly, window.screens["Params"], window.show_link_dialog(), window.status_line
     dark = fly.styleSheet()
     assert dark and {each.styleSheet() for each in parts} == {dark}
+    assert all(each.icon().isNull() for each in ask(window, "Close?", "Yes", print).buttons())
     window.session.toggle_theme()
     qtbot.waitUntil(lambda: all(each.styleSheet() not in ("", dark) for each in parts))
     window.session.toggle_theme()

@@ -59,11 +59,15 @@ class Inspector(Panel):
         self.camera_name.returnPressed.connect(self._save_camera)
         for widget in (self._title, self._scroll, self.camera_name, self._note, self.generate_button):
             self.body.addWidget(widget)
-        # Every change but a preview is followed by `selected`.
-        editor.changed.connect(lambda: editor.is_previewing and self.refresh())
+        editor.changed.connect(self._follow_preview)
         editor.selected.connect(self.refresh)
         editor.analysed.connect(self._show_note)
         self.refresh()
+
+    def _follow_preview(self) -> None:
+        """Every other change is followed by `selected`."""
+        if self._editor.is_previewing:
+            self.refresh()
 
     def refresh(self) -> None:
         editor = self._editor

@@ -101,12 +101,17 @@ def row_of(*widgets: QWidget, spacing_px: int = 6, stretch: bool = False) -> QHB
     return row
 
 
+def _style(dialog: QDialog) -> None:
+    """The window itself has no style sheet to pass on."""
+    if (parent := dialog.parentWidget()) and parent.parentWidget() is None and not dialog.styleSheet():
+        apply_style_sheet(dialog)
+
+
 def show_dialog(dialog: QDialog) -> None:
     dialog.setWindowModality(Qt.WindowModality.NonModal)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    _style(dialog)
     parent = dialog.parentWidget()
-    if parent and parent.parentWidget() is None:
-        apply_style_sheet(dialog)  # The window itself has no style sheet to pass on.
     if parent and not dialog.isVisible() and dialog.testAttribute(Qt.WidgetAttribute.WA_Resized):
         # A large one would lie over the kill on a small display.
         room = parent.window().geometry().adjusted(0, _CLEAR_OF_KILL_PX, 0, 0)
@@ -119,6 +124,7 @@ def show_dialog(dialog: QDialog) -> None:
 
 def _message_box(parent: QWidget, text: str, details: str) -> QMessageBox:
     box = QMessageBox(parent)
+    _style(box)  # before it has buttons, which would otherwise get Qt's icons
     box.setOption(QMessageBox.Option.DontUseNativeDialog)
     box.setWindowTitle("Emberwing")
     box.setTextFormat(Qt.TextFormat.PlainText)
