@@ -22,9 +22,10 @@ from onboard.vision.depth.surfaces import Appearance, Measurements, build_range_
 
 _WIDEST_PX = 640
 _TRACKING_SIGMA_PX = 0.4
+_ALONG_LEVEL_EDGE_SHARE = 0.002
 _KEYFRAME_S, _KEYFRAME_M, _KEYFRAME_RAD = 0.18, 0.35, math.radians(8)
 _LONGEST_GAP_S, _JUMP_M = 0.5, 1.5
-_PATH_SLOPE = 0.11
+_PATH_SLOPE, _LEVEL_EDGE_SLOPE = 0.11, 0.15
 _FEWEST_FEATURES = 12
 _STILL_CHI_SQUARED, _LOST_CHI_SQUARED = 7.0, 300.0
 _TRUSTED_AGE = 2
@@ -114,13 +115,14 @@ class DepthEstimator:
         before = features.pixel.T.copy()
         was, turned = (_project(lens, each, features.direction) for each in (last, frame))
         features.move_origin(frame.position_m - last.position_m)
-        pixels, found = picture.follow(earlier, before, before + _project(lens, frame, features.direction) - was)
+        expected = before + _project(lens, frame, features.direction) - was
+        pixels, found = picture.follow(earlier, before, expected, features.on_level_edge)
         cells = picture.cells_of(before[found])
         mask.learn(cells, (pixels - before)[found], (turned - was)[found])
         features.pixel, features.age = pixels.T, features.age + 1
         self._features = features.select(found & features.is_observed[:-1].any(axis=0))
         if len(self._features) >= _FEWEST_FEATURES:
-            rays = _observe(self._features, picture, lens)
+            rays = _observe(self._features, picture, lens, frame)
             self._features.weight *= ~mask.covered[picture.cells_of(self._features.pixel.T)]
             bundle.align_newest(self._frames, self._features, rays)
 
@@ -139,7 +141,7 @@ class DepthEstimator:
             total, weight = (cv2.blur(each, (11, 11)) for each in (sums * counts, counts))
             guesses = ((total + 1e-3 * _FIRST_INVERSE_RANGE) / (weight + 1e-3))[picture.cells_of(pixels)]
             new = Features.unobserved(pixels.T, np.zeros((3, len(pixels))), guesses, len(self._frames))
-            new.direction = self._frames[-1].camera_to_ned @ _observe(new, picture, lens)
+            new.direction = self._frames[-1].camera_to_ned @ _observe(new, picture, lens, self._frames[-1])
             self._features = old.select(~crowded).joined(new)
         self._features_offered = len(self._features)
 
@@ -148,9 +150,7 @@ class DepthEstimator:
         newest = self._frames[-1]
         centres = (picture.cell_centres() - (lens.cx_px, lens.cy_px)) / (lens.fx_px, lens.fy_px)
         rays = centres @ newest.camera_to_ned[:, :2].T + newest.camera_to_ned[:, 2]
-        velocity_mps = newest.odometry.velocity_mps
-        sink = velocity_mps[2] / max(level_length(velocity_mps), 4.0)
-        return np.asarray(np.abs(rays[:, 2] / lengths(rays[:, :2]) - sink) < _PATH_SLOPE).reshape(picture.grid_shape)
+        return np.asarray(_slopes_from_path(newest, rays) < _PATH_SLOPE).reshape(picture.grid_shape)
 
     def _measure(self, picture: Picture, lens: Lens, position_m: Vector, covered: Array) -> Depth:
         newest, features = self._frames[-1], self._features
@@ -169,7 +169,9 @@ class DepthEstimator:
         still = features.chi_squared < _STILL_CHI_SQUARED * noise
         still &= features.inverse_range > -3 * sigma - _RECEDING_INVERSE_RANGE
         young = features.is_observed.sum(axis=0) < _SETTLED_FRAMES
-        measured = Measurements(features.direction.T, features.inverse_range, sigma, still, young)
+        measured = Measurements(
+            features.direction.T, features.inverse_range, sigma, still, young, features.on_level_edge
+        )
 
         ahead = newest.camera_to_ned[:, 2]
         pose = Pose.from_rotation(position_m, newest.camera_to_ned @ lens.camera_to_body().T)
@@ -205,10 +207,21 @@ def _project(lens: Lens, frame: Keyframe, direction: Array) -> Array:
     return np.column_stack(lens.pixels_of(*(frame.camera_to_ned.T @ direction)))
 
 
-def _observe(features: Features, picture: Picture, lens: Lens) -> Array:
+def _slopes_from_path(frame: Keyframe, directions: Array) -> Array:
+    """How far each direction looks above or below the slope at which the aircraft flies."""
+    velocity_mps = frame.odometry.velocity_mps
+    sink = velocity_mps[2] / max(level_length(velocity_mps), 4.0)
+    return np.asarray(np.abs(directions[:, 2] / lengths(directions[:, :2]) - sink))
+
+
+def _observe(features: Features, picture: Picture, lens: Lens, frame: Keyframe) -> Array:
     """Enters the features' pixels as the newest frame's observations. Returns their unit rays in its axes."""
     rays = lens.rays(features.pixel.T)
     angle_rad, along_share = picture.sharpest_directions(features.pixel.T)
+    in_path = _slopes_from_path(frame, rays @ frame.camera_to_ned.T) < _LEVEL_EDGE_SLOPE
+    features.on_level_edge = in_path & picture.is_on_level_edge(features.pixel.T, down=frame.camera_to_ned[2, :2])
+    # Along a beam there is only the background to follow, which would make the beam seem far away.
+    along_share[features.on_level_edge] = _ALONG_LEVEL_EDGE_SHARE
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     features.observed[-1] = rays[:, :2].T
     features.weight[-1] = np.array([[cos, sin], [-sin * along_share, cos * along_share]])
