@@ -54,18 +54,16 @@ def named_obstacles(ranges: RangeImage, objects: Sequence[TrackedObject]) -> lis
         is_covered = len(found_m) >= max(min(_COVERED_SHARE * inside.sum(), _ENOUGH_CELLS), 1)
         measured_m = quantile(found_m, 0.35) if is_covered else math.inf
         agrees = abs(measured_m - near_m) < doubt_m
-        # What is behind a thin thing shows in the same cells, so they can neither stand for it nor disprove it.
-        is_thin = obstacle.radius_m < min(_THIN_RADIUS_M, seen.range_m * CELL_RAD)
         # The surfaces of a thing that moves away seem further off than it is, by more than its box can be wrong.
         stands = not obstacle.moves or (agrees and measured_m <= near_m + 2 * seen.range_sigma_m)
-        if is_covered and stands and not is_thin:
+        if is_covered and stands and not _is_thin(obstacle, seen.range_m):
             if agrees:
                 obstacle, _ = _outline(seen, seen.range_m * measured_m / near_m, ranges)
             obstacles.append(replace(obstacle, velocity_mps=vector(), has_surfaces=True))
         elif seen.range_sigma_m < max(_WORST_SIGMA_SHARE * seen.range_m, _WORST_SIGMA_M):
             # A wrong name gives a wrong size, and so a wrong range. Something that moves can seem far away, though.
             may_seem_far = obstacle.moves and seen.on_ground
-            if may_seem_far or is_thin or not _is_free_beyond(seen, ranges, inside):
+            if may_seem_far or not is_seen_through(seen, ranges):
                 obstacles.append(obstacle)
     return obstacles
 
@@ -84,13 +82,16 @@ def _is_inside(offset_m: Vector, extent: Extent) -> bool:
 def is_seen_through(seen: TrackedObject, ranges: RangeImage) -> bool:
     """Whether most of its box is free to beyond the range that it is said to be at."""
     assert seen.range_m is not None
-    return _is_free_beyond(seen, ranges, _outline(seen, seen.range_m, ranges)[1])
-
-
-def _is_free_beyond(seen: TrackedObject, ranges: RangeImage, inside: Array) -> bool:
-    assert seen.range_m is not None
+    obstacle, inside = _outline(seen, seen.range_m, ranges)
+    if _is_thin(obstacle, seen.range_m):
+        return False
     free_m = ranges.free_m[inside] * np.cos(ELEVATIONS_RAD[inside.nonzero()[0]])
     return bool(free_m.size and (free_m > seen.range_m + (seen.range_sigma_m or 0.0)).mean() >= _SEEN_THROUGH_SHARE)
+
+
+def _is_thin(obstacle: TrackedObstacle, range_m: float) -> bool:
+    """What is behind a thin thing shows in the same cells, so they can neither stand for it nor disprove it."""
+    return obstacle.radius_m < min(_THIN_RADIUS_M, range_m * CELL_RAD)
 
 
 def _outline(seen: TrackedObject, range_m: float, ranges: RangeImage) -> tuple[TrackedObstacle, Array]:

@@ -70,3 +70,10 @@ def test_a_label_shows_no_range_that_the_camera_sees_past():
     depth, extent = depth_of_posts(Pose(0, 0, -10, 0, -0.3, 0), posts=[(50, 0, 5, 25)]), Extent(-0.08, 0.08, -0.1, 0.2)
     trees = [TrackedObject(1, "tree", 0.9, (0, 0, 9, 9), True, range_m, 2.0, extent=extent) for range_m in (10.0, 48.0)]
     assert [box.range_m for box in boxes_of(Observation(0.0, trees, depth), pipeline)] == [None, 48.0]
+
+
+def test_a_pole_keeps_its_range_although_the_background_shows_in_its_box():
+    pipeline = PerceptionPipeline(Detector(), Lens.ideal(64, 48, 90))
+    depth, extent = depth_of_posts(Pose(0, 0, -10, 0, -0.3, 0), posts=[(50, 0, 5, 25)]), Extent(-0.01, 0.01, -0.1, 0.2)
+    pole = TrackedObject(1, "pole", 0.9, (0, 0, 2, 9), True, 10.0, 2.0, extent=extent)
+    assert [box.range_m for box in boxes_of(Observation(0.0, [pole], depth), pipeline)] == [10.0]
