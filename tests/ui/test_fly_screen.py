@@ -108,9 +108,15 @@ def test_without_video_the_map_gets_most_of_the_room(window, fly, qtbot):
 def test_the_names_of_neighbours_cover_neither_them_nor_each_other():
     captions = [Caption(QPointF(*at), 12, "Vehicle") for at in ((200, 200), (160, 205), (202, 198), (395, 50))]
     room = QRectF(0, 0, 400, 400)
-    places = place_captions(captions, [90] * 4, room)
+    places = place_captions(captions, [90] * 4, room, [])
     assert all(map(room.contains, places)) and not any(a.intersects(b) for a, b in combinations(places, 2))
     assert not any(place.contains(each.at) for place in places for each in captions)
+
+
+def test_a_fires_caption_leaves_an_obstacles_label_readable():
+    label = QRectF(220, 140, 50, 18)
+    (place,) = place_captions([Caption(QPointF(200, 150), 9, "Fire 1")], [90], QRectF(0, 0, 400, 300), [label])
+    assert not place.intersects(label)
 
 
 def test_fit_holds_while_the_aircraft_flies_on_and_its_position_can_be_copied(window, fly, qtbot):

@@ -60,11 +60,13 @@ def draw_pin(painter: QPainter, at: QPointF, text: str, fill: QColor, colors: Pa
     painter.drawImage(QPointF(round(at.x() - size.width() / 2), round(at.y() - size.height() / 2)), image)
 
 
-def draw_label(painter: QPainter, at: QPointF, text: str, colors: Palette, right_aligned: bool = False) -> None:
-    """`at` is the middle of the label's left edge, or of its right one."""
+def draw_label(painter: QPainter, at: QPointF, text: str, colors: Palette, right_aligned: bool = False) -> QRectF:
+    """`at` is the middle of the label's left edge, or of its right one. Returns what the label covers."""
     image = _label_image(painter, text, colors)
     size = image.deviceIndependentSize()
-    painter.drawImage(QPointF(round(at.x() - size.width() * right_aligned), round(at.y() - size.height() / 2)), image)
+    corner = QPointF(round(at.x() - size.width() * right_aligned), round(at.y() - size.height() / 2))
+    painter.drawImage(corner, image)
+    return QRectF(corner, size)
 
 
 def _label_image(painter: QPainter, text: str, colors: Palette) -> QImage:
@@ -80,20 +82,27 @@ class Caption(NamedTuple):
     text: str
 
 
-def place_captions(captions: Sequence[Caption], widths_px: Sequence[float], room: QRectF) -> list[QRectF]:
+def place_captions(
+    captions: Sequence[Caption], widths_px: Sequence[float], room: QRectF, labels: Sequence[QRectF]
+) -> list[QRectF]:
     """Each beside its symbol, on the side where it covers least. The first have the first choice."""
     taken = [QRectF(at.x() - radius, at.y() - radius, 2 * radius, 2 * radius) for at, radius, _ in captions]
     for (at, radius_px, _), width_px in zip(captions, widths_px, strict=True):
         across_px, down_px = radius_px + 2 + width_px / 2, radius_px + 2 + _LABEL_PX / 2
         middle = QRectF(at.x() - width_px / 2, at.y() - _LABEL_PX / 2, width_px, _LABEL_PX)
         sides = [middle.translated(*step) for step in ((across_px, 0), (-across_px, 0), (0, -down_px), (0, down_px))]
-        taken.append(min(sides, key=lambda side: (not room.contains(side), sum(map(side.intersects, taken)))))
+        taken.append(
+            min(sides, key=lambda side: (not room.contains(side), sum(map(side.intersects, (*taken, *labels)))))
+        )
     return taken[len(captions) :]
 
 
-def draw_captions(painter: QPainter, captions: Sequence[Caption], room: QRectF, colors: Palette) -> None:
+def draw_captions(
+    painter: QPainter, captions: Sequence[Caption], room: QRectF, labels: Sequence[QRectF], colors: Palette
+) -> None:
+    """`labels` have been drawn already."""
     images = [_label_image(painter, each.text, colors) for each in captions]
-    places = place_captions(captions, [image.deviceIndependentSize().width() for image in images], room)
+    places = place_captions(captions, [image.deviceIndependentSize().width() for image in images], room, labels)
     for caption, image, place in zip(captions, images, places, strict=True):
         if caption.text:
             painter.drawImage(place.topLeft().toPoint(), image)

@@ -205,10 +205,12 @@ class MapView(MapSurface):
         self._paint_geofence(painter, colors)
         groups = [(markers, view.to_screen(world)) for markers, world in self._markers.values() if markers]
         # Obstacles lie under the route, and a fire over it.
-        for markers, points in groups:
-            if markers[0].kind == "obstacle":
-                for at, radius_px, text in self._paint_markers(painter, colors, markers, points):
-                    draw_label(painter, at + QPointF(radius_px + 2, 0), text, colors)
+        labels = [
+            draw_label(painter, at + QPointF(radius_px + 2, 0), text, colors)
+            for markers, points in groups
+            if markers[0].kind == "obstacle"
+            for at, radius_px, text in self._paint_markers(painter, colors, markers, points)
+        ]
         for marker in self.markers:
             if marker.outline:
                 color, ring = marker_color(marker.kind, colors), view.to_screen(to_world(marker.outline))
@@ -230,7 +232,8 @@ class MapView(MapSurface):
             words = ", ".join(filter(None, (self.aircraft_name, "last known" * stale)))
             captions.insert(0, Caption(at, AIRCRAFT_RADIUS_PX, words))
         room = QRectF(self.rect()).adjusted(0, 0, -self.controls.width(), 0)
-        draw_captions(painter, [each for each in captions if self.rect().contains(each.at.toPoint())], room, colors)
+        in_view = [each for each in captions if self.rect().contains(each.at.toPoint())]
+        draw_captions(painter, in_view, room, labels, colors)
 
     def paint_ways(self, painter: QPainter, colors: Palette) -> None:
         """What lies over the route, and under its pins."""
