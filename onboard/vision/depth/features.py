@@ -18,7 +18,7 @@ _BORDER_PX = 4
 _BACKGROUND_PX = 31
 _LEAST_CONTRAST = 1.6  # grey levels for each pixel
 _CORNERNESS = 6.0
-_LEVEL_COSINE, _CLEAR_CONTRASTS = 0.97, 3.5
+_LEVEL_COSINE, _CLEAR_CONTRASTS, _PLAIN_SHARE = 0.97, 3.5, 0.15
 _ALONG_EDGE_PX, _MOST_BREAKS = np.linspace(-40, 40, 8)[:, None], 1
 _EDGE_WORTH = 0.03  # beside a corner of the same contrast
 # A change of exposure multiplies brightness. After this curve it mostly adds to it, and the addition is removed.
@@ -94,14 +94,15 @@ class Picture:
         )
 
     def is_on_level_edge(self, pixels: Array, down: Array) -> Array:
-        """Whether each lies on a long, clear edge that is level. `down` is a direction in the picture."""
+        """Whether each lies on a long, plain edge that is level. `down` is a direction in the picture."""
         down = down / max(math.hypot(*down), 1e-6)
-        found = self._is_clearly_across(pixels, down)
+        # An edge with marks on it, as a guard rail has, is ranged better by those.
+        found = self._is_clearly_across(pixels, down) & (self.sharpest_directions(pixels)[1] < _PLAIN_SHARE)
         beside = (pixels[found, None] + _ALONG_EDGE_PX * (down[1], -down[0])).reshape(-1, 2)
         beside = beside.clip(0, np.array(self.detail.shape[::-1]) - _BORDER_PX)
         breaks = ~self._is_clearly_across(beside, down).reshape(-1, len(_ALONG_EDGE_PX))
         found[found] = breaks.sum(axis=1) <= _MOST_BREAKS
-        return found
+        return np.asarray(found)
 
     def _is_clearly_across(self, pixels: Array, down: Array) -> Array:
         angle_rad, _ = self.sharpest_directions(pixels)

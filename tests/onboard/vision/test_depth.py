@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from onboard.geo.frames import Pose
 from onboard.geo.vectors import directions
+from onboard.mapping.free import FreeSpace
 from onboard.vision.camera.lens import Lens
 from onboard.vision.depth.airframe_mask import AirframeMask
 from onboard.vision.depth.calibration import Odometry, rotation_vector
@@ -134,6 +135,13 @@ def test_only_a_long_edge_that_is_level_in_the_world_may_be_a_beam(half_length_p
     assert (on_edge, in_sky) == (is_level, False)
 
 
+def test_a_mark_on_a_level_edge_is_followed_along_it():
+    grey = np.full((240, 320), 200, np.uint8)
+    grey[120:140] = grey[118:120, 158:162] = 60
+    pixels = np.array([[160, 120], [80, 120]], np.float32)
+    assert Picture(grey).is_on_level_edge(pixels, np.array([0, 1])).tolist() == [False, True]
+
+
 def test_the_way_through_a_plain_beam_at_our_own_height_is_not_free():
     beam_m, half_height_m = 12.0, 0.15
 
@@ -144,9 +152,11 @@ def test_the_way_through_a_plain_beam_at_our_own_height_is_not_free():
         sixteenths = (16 * corners[:, :2] / corners[:, 2:]).round().astype(np.int32)
         return cv2.fillConvexPoly(photograph(pose), sixteenths, (10, 10, 10), cv2.LINE_AA, shift=4)
 
-    *_, depth = approach(lambda pose, _: pose, camera=with_beam)
-    ahead_m = depth.ranges.free_m[ROWS // 2 - 1 : ROWS // 2 + 1, COLUMNS // 2 - 8 : COLUMNS // 2 + 8]
-    assert (ahead_m > beam_m - depth.pose.north_m).mean() < 0.25
+    free = FreeSpace()
+    for depth in approach(lambda pose, _: pose, camera=with_beam):
+        free.update(depth.ranges, trusted_m=60)
+    in_beam_m = np.linspace((beam_m, -2, -5), (beam_m, 2, -5), 21)
+    assert not np.isfinite(free.seen_free_s(in_beam_m)).any()
 
 
 def test_the_surface_between_two_features_of_a_pole_is_in_line_with_them():
