@@ -54,8 +54,13 @@ class Zigzag:
 def _roomy_bearing_rad(around: Surroundings, target_m: Vector, wanted_rad: float, out_m: float) -> float:
     """The nearest to the wanted one that has room, or else the one with the most. The way back is the same."""
     bearings_rad, steps_m = wanted_rad + _TURNS_RAD, np.arange(_OVERHEAD_M, out_m)[:, None, None]
-    lines_m = at_height(target_m, around.motion.height_m) + steps_m * directions(bearings_rad)
-    return float(bearings_rad[np.minimum(around.clearances_m(lines_m).min(axis=1), _ROOM_M).sum(axis=0).argmax()])
+    # At every height on the way, because the thin top of a tree can stand well above its highest mapped point.
+    height_m, rise_m = around.motion.height_m, -target_m[2] - around.motion.height_m
+    changes_m = np.arange(0, max(abs(rise_m) - _ROOM_M, 1), _ROOM_M / 2) * np.sign(rise_m)
+    middles_m = np.array([at_height(target_m, height_m + change_m) for change_m in changes_m])
+    lines_m = (middles_m[:, None, None] + steps_m * directions(bearings_rad)).reshape(-1, len(bearings_rad), 3)
+    room_m = np.minimum(around.clearances_m(lines_m).min(axis=1), _ROOM_M)
+    return float(bearings_rad[room_m.sum(axis=0).argmax()])
 
 
 def _is_seen(around: Surroundings, offset_m: Vector) -> bool:

@@ -121,6 +121,14 @@ def test_a_zigzag_leads_away_from_a_tree_that_is_ahead(tree_m):
     assert length(aim_m - HERE) > 9 and around.clearances_m(np.linspace(HERE, aim_m, 20)).min() > 3
 
 
+def test_a_zigzag_does_not_descend_over_a_tree_top_that_is_below_it():
+    around = surroundings(0)
+    around.map.occupied.points_m = np.array([HERE + vector(7, 0, 5 + down_m) for down_m in (0, 1, 2)], "f4")
+    aim_m = Zigzag().aim_m(around, HERE + vector(down=12), stalled=False)
+    level_m = np.linspace(HERE, aim_m, 40)[:, :2]
+    assert length(aim_m - HERE) > 9 and np.linalg.norm(level_m - (7, 0), axis=1).min() > 4
+
+
 def test_a_zigzag_in_the_open_goes_straight_on():
     aim_m = Zigzag().aim_m(beside_a_tree(vector(-9)), HERE + vector(down=6), stalled=False)
     assert aim_m[0] > 9 and aim_m[1] == 0
