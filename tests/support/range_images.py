@@ -28,8 +28,8 @@ def depth_from_ranges(pose, captured_s, ranges_m):
     in_view[[0, -1]] = in_view[:, [0, -1]] = False
     inverse_range = np.zeros(0) if ranges_m is None else 1 / ranges_m.ravel().astype(float)
     count = len(inverse_range)
-    still, never = np.full(count, True), np.full(count, False)
-    measured = Measurements(rays_of(pose)[:count], inverse_range, np.full(count, 0.001), still, never, never)
+    still, young = np.full(count, True), np.full(count, False)
+    measured = Measurements(rays_of(pose)[:count], inverse_range, np.full(count, 0.001), still, young)
     looks = Appearance(in_view, in_view & (ranges_m is None), in_view, np.zeros_like(in_view))
     return Depth(build_range_image(captured_s, np.array(pose[:3], float), heading_rad, measured, looks), [], pose)
 

@@ -54,7 +54,6 @@ class Features:
     inverse_range_sigma: Array
     chi_squared: Array  # for each observation; near 1 or below for a feature that stands still
     age: Array  # in frames
-    on_level_edge: Array  # a long one near the flight path, in the newest frame
     observed: Array  # frame, (x / z, y / z)
     weight: Array  # frame, (across its edge, along it), (x, y); 0 in a frame that did not have it
 
@@ -63,7 +62,7 @@ class Features:
         count = len(inverse_range)
         unknown, zeros = np.ones(count), np.zeros(count)
         history = np.zeros((frames, 2, count)), np.zeros((frames, 2, 2, count))
-        return cls(pixel, direction, inverse_range, unknown, zeros, zeros.copy(), zeros > 0, *history)
+        return cls(pixel, direction, inverse_range, unknown, zeros, zeros.copy(), *history)
 
     def __len__(self) -> int:
         return len(self.age)

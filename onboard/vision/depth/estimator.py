@@ -14,18 +14,18 @@ from onboard.vision.camera.lens import Lens
 from onboard.vision.depth import bundle
 from onboard.vision.depth.airframe_mask import AirframeMask
 from onboard.vision.depth.bundle import DRIFT_MPS, WINDOW_FRAMES, Features, Keyframe
-from onboard.vision.depth.calibration import Calibration, Odometry, rotation_vector
+from onboard.vision.depth.calibration import READOUT, Calibration, Odometry, rotation_vector
 from onboard.vision.depth.features import Picture
+from onboard.vision.depth.level_edges import LevelEdges, find_edges
 from onboard.vision.depth.movers import Mover, find_movers
 from onboard.vision.depth.range_image import RangeImage, cell_directions
 from onboard.vision.depth.surfaces import Appearance, Measurements, build_range_image
 
 _WIDEST_PX = 640
 _TRACKING_SIGMA_PX = 0.4
-_ALONG_LEVEL_EDGE_SHARE = 0.002
 _KEYFRAME_S, _KEYFRAME_M, _KEYFRAME_RAD = 0.18, 0.35, math.radians(8)
 _LONGEST_GAP_S, _JUMP_M = 0.5, 1.5
-_PATH_SLOPE, _LEVEL_EDGE_SLOPE = 0.11, 0.15
+_PATH_SLOPE = 0.11
 _FEWEST_FEATURES = 12
 _STILL_CHI_SQUARED, _LOST_CHI_SQUARED = 7.0, 300.0
 _TRUSTED_AGE = 2
@@ -54,6 +54,7 @@ class DepthEstimator:
         self._features = _no_features()
         self._features_offered = 0  # by the last key frame
         self._mask: AirframeMask | None = None
+        self._level_edges = LevelEdges()
         self._ned_to_visual: Array = np.eye(3)
 
     def camera_to_visual(self, captured_s: float) -> Array | None:
@@ -115,14 +116,13 @@ class DepthEstimator:
         before = features.pixel.T.copy()
         was, turned = (_project(lens, each, features.direction) for each in (last, frame))
         features.move_origin(frame.position_m - last.position_m)
-        expected = before + _project(lens, frame, features.direction) - was
-        pixels, found = picture.follow(earlier, before, expected, features.on_level_edge)
+        pixels, found = picture.follow(earlier, before, before + _project(lens, frame, features.direction) - was)
         cells = picture.cells_of(before[found])
         mask.learn(cells, (pixels - before)[found], (turned - was)[found])
         features.pixel, features.age = pixels.T, features.age + 1
         self._features = features.select(found & features.is_observed[:-1].any(axis=0))
         if len(self._features) >= _FEWEST_FEATURES:
-            rays = _observe(self._features, picture, lens, frame)
+            rays = _observe(self._features, picture, lens)
             self._features.weight *= ~mask.covered[picture.cells_of(self._features.pixel.T)]
             bundle.align_newest(self._frames, self._features, rays)
 
@@ -141,7 +141,7 @@ class DepthEstimator:
             total, weight = (cv2.blur(each, (11, 11)) for each in (sums * counts, counts))
             guesses = ((total + 1e-3 * _FIRST_INVERSE_RANGE) / (weight + 1e-3))[picture.cells_of(pixels)]
             new = Features.unobserved(pixels.T, np.zeros((3, len(pixels))), guesses, len(self._frames))
-            new.direction = self._frames[-1].camera_to_ned @ _observe(new, picture, lens, self._frames[-1])
+            new.direction = self._frames[-1].camera_to_ned @ _observe(new, picture, lens)
             self._features = old.select(~crowded).joined(new)
         self._features_offered = len(self._features)
 
@@ -150,7 +150,9 @@ class DepthEstimator:
         newest = self._frames[-1]
         centres = (picture.cell_centres() - (lens.cx_px, lens.cy_px)) / (lens.fx_px, lens.fy_px)
         rays = centres @ newest.camera_to_ned[:, :2].T + newest.camera_to_ned[:, 2]
-        return np.asarray(_slopes_from_path(newest, rays) < _PATH_SLOPE).reshape(picture.grid_shape)
+        velocity_mps = newest.odometry.velocity_mps
+        sink = velocity_mps[2] / max(level_length(velocity_mps), 4.0)
+        return np.asarray(np.abs(rays[:, 2] / lengths(rays[:, :2]) - sink) < _PATH_SLOPE).reshape(picture.grid_shape)
 
     def _measure(self, picture: Picture, lens: Lens, position_m: Vector, covered: Array) -> Depth:
         newest, features = self._frames[-1], self._features
@@ -169,9 +171,10 @@ class DepthEstimator:
         still = features.chi_squared < _STILL_CHI_SQUARED * noise
         still &= features.inverse_range > -3 * sigma - _RECEDING_INVERSE_RANGE
         young = features.is_observed.sum(axis=0) < _SETTLED_FRAMES
-        measured = Measurements(
-            features.direction.T, features.inverse_range, sigma, still, young, features.on_level_edge
-        )
+        measured = Measurements(features.direction.T, features.inverse_range, sigma, still, young)
+        edges = find_edges(picture, lens, newest, self.calibration.values[READOUT], covered)
+        on_edges = self._level_edges.update(self._frames, edges, lens, position_m)
+        measured = Measurements(*map(np.concatenate, zip(measured, on_edges)))
 
         ahead = newest.camera_to_ned[:, 2]
         pose = Pose.from_rotation(position_m, newest.camera_to_ned @ lens.camera_to_body().T)
@@ -207,21 +210,10 @@ def _project(lens: Lens, frame: Keyframe, direction: Array) -> Array:
     return np.column_stack(lens.pixels_of(*(frame.camera_to_ned.T @ direction)))
 
 
-def _slopes_from_path(frame: Keyframe, directions: Array) -> Array:
-    """How far each direction looks above or below the slope at which the aircraft flies."""
-    velocity_mps = frame.odometry.velocity_mps
-    sink = velocity_mps[2] / max(level_length(velocity_mps), 4.0)
-    return np.asarray(np.abs(directions[:, 2] / lengths(directions[:, :2]) - sink))
-
-
-def _observe(features: Features, picture: Picture, lens: Lens, frame: Keyframe) -> Array:
+def _observe(features: Features, picture: Picture, lens: Lens) -> Array:
     """Enters the features' pixels as the newest frame's observations. Returns their unit rays in its axes."""
     rays = lens.rays(features.pixel.T)
     angle_rad, along_share = picture.sharpest_directions(features.pixel.T)
-    in_path = _slopes_from_path(frame, rays @ frame.camera_to_ned.T) < _LEVEL_EDGE_SLOPE
-    features.on_level_edge = in_path & picture.is_on_level_edge(features.pixel.T, down=frame.camera_to_ned[2, :2])
-    # Along a beam there is only the background to follow, which would make the beam seem far away.
-    along_share[features.on_level_edge] = _ALONG_LEVEL_EDGE_SHARE
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     features.observed[-1] = rays[:, :2].T
     features.weight[-1] = np.array([[cos, sin], [-sin * along_share, cos * along_share]])

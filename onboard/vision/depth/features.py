@@ -18,8 +18,6 @@ _BORDER_PX = 4
 _BACKGROUND_PX = 31
 _LEAST_CONTRAST = 1.6  # grey levels for each pixel
 _CORNERNESS = 6.0
-_LEVEL_COSINE, _CLEAR_CONTRASTS, _PLAIN_SHARE = 0.97, 3.5, 0.15
-_ALONG_EDGE_PX, _MOST_BREAKS = np.linspace(-40, 40, 8)[:, None], 1
 _EDGE_WORTH = 0.03  # beside a corner of the same contrast
 # A change of exposure multiplies brightness. After this curve it mostly adds to it, and the addition is removed.
 _CURVE = (255 * np.log1p(np.arange(256) / 48) / math.log1p(255 / 48)).round().astype(np.uint8)
@@ -93,27 +91,8 @@ class Picture:
             np.clip(_CORNERNESS * weakest / (xx + yy + spread + 1e-3), 1e-3, 1)
         )
 
-    def is_on_level_edge(self, pixels: Array, down: Array) -> Array:
-        """Whether each lies on a long, plain edge that is level. `down` is a direction in the picture."""
-        down = down / max(math.hypot(*down), 1e-6)
-        # An edge with marks on it, as a guard rail has, is ranged better by those.
-        found = self._is_clearly_across(pixels, down) & (self.sharpest_directions(pixels)[1] < _PLAIN_SHARE)
-        beside = (pixels[found, None] + _ALONG_EDGE_PX * (down[1], -down[0])).reshape(-1, 2)
-        beside = beside.clip(0, np.array(self.detail.shape[::-1]) - _BORDER_PX)
-        breaks = ~self._is_clearly_across(beside, down).reshape(-1, len(_ALONG_EDGE_PX))
-        found[found] = breaks.sum(axis=1) <= _MOST_BREAKS
-        return np.asarray(found)
-
-    def _is_clearly_across(self, pixels: Array, down: Array) -> Array:
-        angle_rad, _ = self.sharpest_directions(pixels)
-        is_across = np.abs(down[0] * np.cos(angle_rad) + down[1] * np.sin(angle_rad)) > _LEVEL_COSINE
-        return np.asarray(is_across & (self._at(self.contrast, pixels) > _CLEAR_CONTRASTS * self.least_contrast))
-
-    def follow(self, earlier: Picture, pixels: Array, expected: Array, level: Array) -> tuple[Array, Array]:
-        """Where the earlier picture's features are in this one, and which of them were found.
-
-        One on a `level` edge would slide along it, so it is followed only across it.
-        """
+    def follow(self, earlier: Picture, pixels: Array, expected: Array) -> tuple[Array, Array]:
+        """Where the earlier picture's features are in this one, and which of them were found."""
         if not len(pixels):
             return pixels, np.zeros(0, bool)
         found, status, mismatch = cv2.calcOpticalFlowPyrLK(
@@ -127,9 +106,6 @@ class Picture:
             flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
             minEigThreshold=1e-6,
         )
-        angle_rad, _ = earlier.sharpest_directions(pixels[level])
-        along = np.column_stack([-np.sin(angle_rad), np.cos(angle_rad)])
-        found[level] -= along * ((found - expected)[level] * along).sum(axis=1, keepdims=True)
         good = (status.ravel() == 1) & self.contains(found)
         found[~good] = 0
         contrast = self._at(self.contrast, found)

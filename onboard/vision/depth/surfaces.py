@@ -50,7 +50,6 @@ class Measurements(NamedTuple):
     sigma: Array
     still: Array  # it fits a world in which nothing moves
     young: Array  # it has been followed over only a short baseline
-    on_level_edge: Array  # a long one near the flight path, such as a beam's
 
 
 class Appearance(NamedTuple):
@@ -70,11 +69,9 @@ def build_range_image(
     solid = (sigma < WORST_SIGMA_SHARE * inverse_range) & (inverse_range > 1 / SURFACES_WITHIN_M)
     solid[solid] = _has_support(direction[solid], inverse_range[solid])
     bound_m = 1 / np.maximum(np.maximum(inverse_range, 0) + _FREE_SIGMAS * sigma, 1 / FURTHEST_M)
-    # A beam at our own height has no parallax, so what is seen above and below its edges must not speak for it.
-    level_edge = measured.on_level_edge[measured.still]
-    telling = solid | (bound_m > _USELESS_BOUND_M) | level_edge
+    telling = solid | (bound_m > _USELESS_BOUND_M)
     # A young feature's bound is short for want of parallax. Unless it seems near, the older ones around it know better.
-    premature = measured.young[measured.still] & ~level_edge & (inverse_range < _SEEMS_NEAR_SIGMAS * sigma)
+    premature = measured.young[measured.still] & (inverse_range < _SEEMS_NEAR_SIGMAS * sigma)
 
     # Ranges are level from here on, so that an upright surface has one range in all of its column.
     (free_m, settled_m, surface_m), sigma_share = np.full((3, *SHAPE), np.inf), np.zeros(SHAPE)

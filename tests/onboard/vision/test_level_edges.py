@@ -1,0 +1,57 @@
+"""Plain beams and wires before a textured wall. Features on them follow the wall."""
+
+import cv2
+import numpy as np
+import pytest
+
+from onboard.vision.depth.calibration import Odometry
+from onboard.vision.depth.estimator import DepthEstimator
+from tests.support.textured_wall import LENS, approach, photograph, true_pose
+
+BEAM_M = 11.0
+
+
+def before_the_wall(below_m, thickness_m, length_m=18.0):
+    def camera(pose):
+        to_camera = LENS.matrix @ (pose.body_to_ned() @ LENS.camera_to_body()).T
+        sides_m = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (length_m / 2, thickness_m / 2) + (0, below_m)
+        corners = np.column_stack([np.full(4, BEAM_M - pose.north_m), sides_m]) @ to_camera.T
+        sixteenths = (16 * corners[:, :2] / corners[:, 2:]).round().astype(np.int32)
+        return cv2.fillConvexPoly(photograph(pose), sixteenths, (10, 10, 10), cv2.LINE_AA, shift=4)
+
+    return camera
+
+
+def exactly(pose, frame):
+    return pose
+
+
+def ahead_and_before_the_wall_m(depth):
+    points_m = depth.ranges.surface_m
+    return points_m[(abs(points_m[:, 1]) < 2) & (points_m[:, 0] < 15)]
+
+
+@pytest.mark.parametrize(("below_m", "thickness_m"), [(0, 0.6), (0.5, 0.3), (-0.6, 0.05)])
+def test_a_beam_or_a_wire_is_found_well_before_the_wall_and_all_across_the_way(below_m, thickness_m):
+    *_, depth = approach(exactly, 16, before_the_wall(below_m, thickness_m))
+    ahead_m, right_m, down_m = (ahead_and_before_the_wall_m(depth) - depth.pose[:3]).T
+    true_m = BEAM_M - depth.pose.north_m
+    # One flat wall leaves the direction of travel unsure, and so near to it the range depends on it.
+    on_beam = (0.8 * true_m < ahead_m) & (ahead_m < 1.7 * true_m) & (abs(down_m / ahead_m - below_m / true_m) < 0.08)
+    assert np.diff(np.sort([-2, *right_m[on_beam], 2])).max() < 0.6
+
+
+def test_the_walls_own_texture_makes_no_beam():
+    for depth in list(approach(exactly, 16))[8:]:
+        assert len(ahead_and_before_the_wall_m(depth)) == 0
+
+
+def test_a_beam_is_kept_through_poor_frames_but_not_for_ever():
+    estimator = DepthEstimator()
+    list(approach(exactly, 16, before_the_wall(0.5, 0.3), estimator))
+    hovering, blank = true_pose(1.5), np.full((240, 320, 3), 128, np.uint8)
+    counts = {}
+    for at_s in (2.5, 5.0, 6.0):
+        depth = estimator.update(blank, at_s, LENS, Odometry.sample(lambda _: hovering, at_s, 0.0))
+        counts[at_s] = len(ahead_and_before_the_wall_m(depth))
+    assert counts[2.5] == counts[5.0] > 10 and counts[6.0] == 0
