@@ -15,8 +15,9 @@ from onboard.vision.depth import bundle
 from onboard.vision.depth.airframe_mask import AirframeMask
 from onboard.vision.depth.bundle import DRIFT_MPS, WINDOW_FRAMES, Features, Keyframe
 from onboard.vision.depth.calibration import READOUT, Calibration, Odometry, rotation_vector
+from onboard.vision.depth.edge_ranges import EdgeRanger
 from onboard.vision.depth.features import Picture
-from onboard.vision.depth.level_edges import LevelEdges, find_edges
+from onboard.vision.depth.level_edges import find_edges
 from onboard.vision.depth.movers import Mover, find_movers
 from onboard.vision.depth.range_image import RangeImage, cell_directions
 from onboard.vision.depth.surfaces import Appearance, Measurements, build_range_image
@@ -54,7 +55,7 @@ class DepthEstimator:
         self._features = _no_features()
         self._features_offered = 0  # by the last key frame
         self._mask: AirframeMask | None = None
-        self._level_edges = LevelEdges()
+        self._edge_ranger = EdgeRanger()
         self._ned_to_visual: Array = np.eye(3)
 
     def camera_to_visual(self, captured_s: float) -> Array | None:
@@ -173,7 +174,7 @@ class DepthEstimator:
         young = features.is_observed.sum(axis=0) < _SETTLED_FRAMES
         measured = Measurements(features.direction.T, features.inverse_range, sigma, still, young)
         edges = find_edges(picture, lens, newest, self.calibration.values[READOUT], covered)
-        on_edges = self._level_edges.update(self._frames, edges, lens, position_m)
+        on_edges = self._edge_ranger.update(self._frames, edges, lens, position_m)
         measured = Measurements(*map(np.concatenate, zip(measured, on_edges)))
 
         ahead = newest.camera_to_ned[:, 2]

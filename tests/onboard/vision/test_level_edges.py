@@ -41,6 +41,14 @@ def test_a_beam_or_a_wire_is_found_well_before_the_wall_and_all_across_the_way(b
     assert np.diff(np.sort([-2, *right_m[on_beam], 2])).max() < 0.6
 
 
+def test_a_thin_beam_dead_ahead_is_ranged_by_its_growth_and_goes_on_beyond_the_picture():
+    *_, depth = approach(exactly, 16, before_the_wall(0, 0.3))
+    north_m, east_m, down_m = depth.ranges.surface_m.T
+    on_beam = (abs(north_m - BEAM_M) < 1.5) & (abs(down_m + 5) < 0.4)
+    assert on_beam[abs(east_m) < 1].any()
+    assert east_m[on_beam].min() < -6 and east_m[on_beam].max() > 6
+
+
 def test_the_walls_own_texture_makes_no_beam():
     for depth in list(approach(exactly, 16))[8:]:
         assert len(ahead_and_before_the_wall_m(depth)) == 0
@@ -51,7 +59,7 @@ def test_a_beam_is_kept_through_poor_frames_but_not_for_ever():
     list(approach(exactly, 16, before_the_wall(0.5, 0.3), estimator))
     hovering, blank = true_pose(1.5), np.full((240, 320, 3), 128, np.uint8)
     counts = {}
-    for at_s in (2.5, 5.0, 6.0):
+    for at_s in (2.5, 8.0, 10.0):
         depth = estimator.update(blank, at_s, LENS, Odometry.sample(lambda _: hovering, at_s, 0.0))
         counts[at_s] = len(ahead_and_before_the_wall_m(depth))
-    assert counts[2.5] == counts[5.0] > 10 and counts[6.0] == 0
+    assert counts[2.5] == counts[8.0] > 10 and counts[10.0] == 0
