@@ -229,8 +229,8 @@ def _appearance(picture: Picture, lens: Lens, rays: Array, covered: Array) -> Ap
     pixels = np.column_stack([columns[in_view], rows[in_view]])
     in_view[in_view] = ~covered[picture.cells_of(pixels)]
     half_size = (columns / 2).astype(np.float32), (rows / 2).astype(np.float32)
-    contrast = cv2.dilate(picture.contrast, np.ones((5, 5), np.uint8))
-    plain = cv2.remap(contrast, *half_size, cv2.INTER_NEAREST) < picture.least_contrast
+    textured = cv2.dilate((picture.contrast >= picture.least_contrast).view(np.uint8), np.ones((5, 5), np.uint8))
+    plain = cv2.remap(textured, *half_size, cv2.INTER_NEAREST) == 0
     brightness = cv2.remap(picture.brightness, *half_size, cv2.INTER_NEAREST)
     bright = brightness > _SKY_BRIGHTNESS * quantile(picture.brightness[::8, ::8], 0.5)
     return Appearance(in_view, plain, bright, brightness >= _SATURATED)

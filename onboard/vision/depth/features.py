@@ -17,6 +17,7 @@ _WORST_MISMATCH = 1.6  # between a patch and its match, as a share of the patch'
 _BORDER_PX = 4
 _BACKGROUND_PX = 31
 _LEAST_CONTRAST = 1.6  # grey levels for each pixel
+_NOISE_CONTRAST = 0.09  # for each grey level of grain; white noise alone has less at 999 pixels in 1,000
 _CORNERNESS = 6.0
 _EDGE_WORTH = 0.03  # beside a corner of the same contrast
 # A change of exposure multiplies brightness. After this curve it mostly adds to it, and the addition is removed.
@@ -34,9 +35,11 @@ class Picture:
         down = cv2.Sobel(self.brightness, cv2.CV_32F, 0, 1, scale=1 / 8)
         self._tensor = [cv2.blur(product, (3, 3)) for product in (across * across, across * down, down * down)]
         self.contrast = cv2.sqrt(np.abs(self._tensor[0] + self._tensor[2]))
-        # The plainest parts of a picture show the camera's noise.
-        noise = quantile(self.contrast[::8, ::8], 0.1)
-        self.least_contrast = min(max(2.2 * noise, _LEAST_CONTRAST), 2 * _LEAST_CONTRAST)
+        # The plainest parts of a picture show the camera's noise, unless all of it has texture.
+        plainest = min(max(2.2 * quantile(self.contrast[::8, ::8], 0.1), _LEAST_CONTRAST), 2 * _LEAST_CONTRAST)
+        # In poor light, noise would give a plain wall features with any range. It is finer than real texture.
+        grain = cv2.blur(cv2.pyrDown(cv2.convertScaleAbs(cv2.Sobel(curved, cv2.CV_16S, 2, 2))), (9, 9))
+        self.least_contrast = np.maximum(grain * np.float32(_NOISE_CONTRAST), np.float32(plainest))
         self.cell_px = 2 * max(round(grey.shape[1] / _CELLS_ACROSS / 2), 2)
 
     def cells_of(self, pixels: Array) -> tuple[Array, Array]:
@@ -86,7 +89,7 @@ class Picture:
         """The angle across each feature's edge, and how well it is located along the edge: 1 for a corner, or 0."""
         xx, xy, yy = (self._at(part, pixels) for part in self._tensor)
         spread = np.hypot(xx - yy, 2 * xy)
-        weakest = (xx + yy - spread) / 2 - self.least_contrast**2 / 6
+        weakest = (xx + yy - spread) / 2 - self._at(self.least_contrast, pixels) ** 2 / 6
         return np.arctan2(2 * xy, xx - yy) / 2, np.sqrt(
             np.clip(_CORNERNESS * weakest / (xx + yy + spread + 1e-3), 1e-3, 1)
         )
@@ -108,8 +111,8 @@ class Picture:
         )
         good = (status.ravel() == 1) & self.contains(found)
         found[~good] = 0
-        contrast = self._at(self.contrast, found)
-        good &= (contrast > 0.7 * self.least_contrast) & (mismatch.ravel() < 3 + _WORST_MISMATCH * contrast)
+        contrast, least = self._at(self.contrast, found), self._at(self.least_contrast, found)
+        good &= (contrast > 0.7 * least) & (mismatch.ravel() < 3 + _WORST_MISMATCH * contrast)
         return found, good
 
     @staticmethod

@@ -60,6 +60,20 @@ def test_noise_in_the_dark_is_neither_free_space_nor_texture_to_creep_towards():
         assert not depth.ranges.free_m.any() and not depth.ranges.measurable.any()
 
 
+def test_noise_at_dusk_gives_a_plain_area_no_ranges_of_its_own():
+    noise = np.random.default_rng(1)
+
+    def at_dusk(pose):
+        picture = 0.3 * photograph(pose)
+        picture[:, 90:230] = 25
+        return noise.normal(picture, 10).clip(0).astype(np.uint8)
+
+    depths = list(approach(lambda pose, frame: pose, camera=at_dusk))
+    assert max(depth.ranges.free_m[28:42, 29:35].max() for depth in depths) < WALL_M
+    assert depths[-1].ranges.blank[28:42, 29:35].mean() > 0.5
+    assert np.median(ranges_to_wall_m(depths[-1])) == pytest.approx(WALL_M - 5.2, rel=0.2)
+
+
 @pytest.mark.parametrize(("level", "is_free"), [(200, True), (255, False)])
 def test_a_plain_area_is_free_up_to_its_foot_unless_glare_has_washed_it_out(level, is_free):
     def with_a_plain_middle(pose):
