@@ -237,7 +237,7 @@ class Pilot:
 
     def _fly(self, flight: MissionExecutor, around: Surroundings) -> Setpoint | None:
         elapsed_s, self._flown_s = min(around.now_s - self._flown_s, _LONGEST_STEP_S), around.now_s
-        self.reason = Reason.NONE
+        last_reason, self.reason = self.reason, Reason.NONE
         for _ in range(_STEPS_PER_TICK):
             step = flight.step
             if step is None or not self._is_done(step, flight, around):
@@ -263,20 +263,22 @@ class Pilot:
                 return Setpoint(vector(down=_TOUCHDOWN_MPS))
             leg = self._capped(flight.spot, None)
         setpoint = self._navigator.steer(around, leg)
-        self._report_hindrance()
+        self._report_hindrance(last_reason)
         self._blocked_s = self._blocked_s + elapsed_s if self.state is GuidanceState.BLOCKED else 0.0
         if step and self.area and self._blocked_s > RETURN_WHEN_BLOCKED_S and not step.homeward:
             self._return_home(self.area, around)
         return setpoint
 
-    def _report_hindrance(self) -> None:
+    def _report_hindrance(self, last_reason: Reason) -> None:
         hindrance = self._navigator.hindrance
         if hindrance is Hindrance.NO_WAY:
             self.state, self.reason = GuidanceState.BLOCKED, Reason.NO_WAY_THROUGH
         elif hindrance is Hindrance.LANDING_PLACE_BLOCKED:
             self.state, self.reason = GuidanceState.BLOCKED, Reason.LANDING_PLACE_BLOCKED
         elif hindrance is Hindrance.POOR_VISIBILITY:
-            self.reason = self.watchdog.newest.poor_visibility
+            cause = self.watchdog.newest.poor_visibility
+            # Glare is still the cause while the camera has turned away from it.
+            self.reason = last_reason if last_reason is Reason.GLARE and cause is Reason.LOW_CONTRAST else cause
         elif self._navigator.lands_elsewhere:
             self.reason = Reason.LANDING_ELSEWHERE
 

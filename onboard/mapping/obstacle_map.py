@@ -105,9 +105,14 @@ class ObstacleMap:
             has_room[descends] = self.free.seen_free_s(below_m, now_s - _REMEMBERED_S) > -math.inf
         return has_room
 
+    @property
+    def blank_share(self) -> float:
+        """How much of the newest picture is plain and has no range."""
+        return float(self.newest.blank.sum() / max(self.newest.in_view.sum(), 1)) if self.newest else 0.0
+
     def assume_wall(self) -> None:
         """Takes what is blank in the newest frame for a wall close by, so that no detour leads there again."""
-        if self.newest and self.newest.blank.sum() < (1 - _BLIND_SHARE) * self.newest.in_view.sum():
+        if self.newest and self.blank_share < 1 - _BLIND_SHARE:
             rays = cell_directions(self.newest.heading_rad)[self.newest.blank]
             level_m = _ASSUMED_WALL_M / lengths(rays[:, :2])
             self.occupied.assume(self.newest.position_m + rays * level_m[:, None], _ASSUMED_WALL_M)

@@ -75,6 +75,10 @@ class TrackedObstacles:
         return [each for each in self._all if each.evidence >= _CONFIRMED_EVIDENCE or each.has_surfaces]
 
     @property
+    def any_moves(self) -> bool:
+        return any(each.moves for each in self.confirmed)
+
+    @property
     def in_the_way(self) -> list[TrackedObstacle]:
         """Those that the map's surfaces do not already stand for."""
         return [

@@ -17,6 +17,7 @@ from onboard.planning.landing import LandingPlace
 from onboard.planning.leg import ARRIVAL_M, FINAL_HEIGHT_M, Leg
 from onboard.planning.motion import AccelerationLimits, Motion
 from onboard.planning.planner import Choice, Goal, choose_velocity
+from onboard.planning.retreat import Retreat
 from onboard.planning.steep_paths import Zigzag
 from onboard.planning.surroundings import Surroundings
 
@@ -36,6 +37,7 @@ _BURNING_M = 50.0  # a waypoint in a fire or its smoke is reached from their edg
 _ROUGH_FROM_M = 10.0
 _SEARCHES_TO_AGREE = 3
 _UNSEEN_S = 1.5
+_BLANK_SHARE = 0.25  # of the picture
 _ASIDE_AFTER_S, _ASIDE_S, _ASIDE_M, _ASIDE_RAD = 4.0, 9.0, 10.0, math.radians(110)
 
 
@@ -55,17 +57,19 @@ class Navigator:
     def __init__(self) -> None:
         self._last = Setpoint()
         self._last_s = -math.inf
+        self._retreat = Retreat()
         self.begin_leg()
 
     def begin_leg(self) -> None:
         self.hindrance = Hindrance.NONE
         self._no_way = False
-        self._stalled_s = self._unseen_s = 0.0
+        self._stalled_s = self._unseen_s = self._blank_s = 0.0
         self._detour_m: Vector | None = None
         self._detour_s = self._aside_s = -math.inf
         self._contrary_searches = 0
         self._headway, self._zigzag = Headway(), Zigzag()
         self._landing = LandingPlace()
+        self._retreat.cancel()
 
     def has_arrived(self, around: Surroundings, leg: Leg) -> bool:
         motion = around.motion
@@ -98,7 +102,10 @@ class Navigator:
             self._review_detour(around, leg, excused=waits_to_land)
 
         last_yaw_rad = motion.yaw_rad if self._last.yaw_rad is None else self._last.yaw_rad
-        if self._no_way or waits_to_land:
+        back_mps = self._retreat.velocity_mps(around, waits=self._no_way or self._unseen_s > _UNSEEN_S)
+        if back_mps is not None:
+            velocity_mps, yaw_rad = self._smoothed(back_mps, motion, elapsed_s), last_yaw_rad
+        elif self._no_way or waits_to_land:
             # Looking around may show a way, or another place to land.
             velocity_mps = choose_velocity(around, Goal(motion.yaw_rad), self._last.velocity_mps).velocity_mps
             yaw_rad = last_yaw_rad + (motion.ground_speed_mps < 1.0) * _SCAN_RAD_PER_S * elapsed_s
@@ -115,7 +122,7 @@ class Navigator:
             return Hindrance.LANDING_PLACE_BLOCKED
         if self._no_way:
             return Hindrance.NO_WAY
-        return Hindrance.POOR_VISIBILITY if self._unseen_s > _UNSEEN_S else Hindrance.NONE
+        return Hindrance.POOR_VISIBILITY if max(self._unseen_s, self._blank_s) > _UNSEEN_S else Hindrance.NONE
 
     @property
     def lands_elsewhere(self) -> bool:
@@ -193,6 +200,9 @@ class Navigator:
         # An obstacle, too, hides what is behind it, but it leaves some direction in view.
         unseen = choice.visibility < (0.05 if obstructed else 0.45)
         self._unseen_s = self._unseen_s + elapsed_s if unseen else 0.0
+        # Glare is flown around like a wall, with some direction always in view. The operator should know why.
+        is_hindered = (slow or self._detour_m is not None) and around.map.blank_share > _BLANK_SHARE
+        self._blank_s = clamp(self._blank_s + (elapsed_s if is_hindered else -elapsed_s), 0.0, 3 * _UNSEEN_S)
 
     def _line_ahead_m(self, around: Surroundings, leg: Leg) -> Vector:
         ahead_m = _OPEN_M + _OPEN_S * around.motion.ground_speed_mps

@@ -53,7 +53,7 @@ def choose_velocity(around: Surroundings, goal: Goal, previous_mps: Vector) -> C
     allowed_mps = np.minimum(allowed_mps, wanted_mps)
     onwards_mps = (_PACES[:, None, None] * (rays * allowed_mps[:, None])[allowed_mps > 0]).reshape(-1, 3)
     # Going where the camera has not looked is only for getting out of something's way.
-    dodges_mps = _DODGES_MPS if any(each.moves for each in around.map.tracked.confirmed) else _DODGES_MPS[:0]
+    dodges_mps = _DODGES_MPS if around.map.tracked.any_moves else _DODGES_MPS[:0]
     candidates_mps = np.concatenate([onwards_mps, [vector()], dodges_mps])
 
     scale_mps = max(wanted_mps[0], 1.0)

@@ -1,13 +1,17 @@
+from dataclasses import replace
+from importlib.resources import files
+
 import numpy as np
 import pytest
 
-from app.sim.world import Course, Obstacle, load_course
+from app.sim.world import CameraFaults, Course, Obstacle, load_course
 from onboard.dialect import mav
 from onboard.link.missions.items import MissionItem, Part
 from onboard.link.missions.protocol import upload
 from onboard.mapping.obstacle_map import ObstacleMap
 from onboard.reports.health import GuidanceState, Reason
-from tests.support.hard_courses import hard_course, kind_of, ring
+from onboard.vision.detection.detector import Detector
+from tests.support.hard_courses import hard_course, kind_of, plain_walls, ring
 from tests.support.virtual_flight import VirtualFlight
 
 MAST_AHEAD = Course((150.0, 0.0), (Obstacle(90, 0, 1.2, 25),))
@@ -68,6 +72,12 @@ def test_in_fog_it_stops_within_what_it_has_seen_says_why_and_flies_on_afterward
     flight.jetson.pipeline.depth.fog = False
     assert flight.fly(flight.at_goal)
     assert flight.least_clearance_m > 1
+
+
+def test_going_around_glare_it_says_why():
+    course = replace(plain_walls(824), camera_faults=CameraFaults(glare=0.5))
+    flight = VirtualFlight(course, detector=Detector(str(files("resources") / "models" / "demo.onnx"))).start()
+    assert flight.fly(lambda: flight.health.reason is Reason.GLARE, 9)
 
 
 def test_lands_beside_a_landing_place_that_a_tree_stands_on_and_says_so():
