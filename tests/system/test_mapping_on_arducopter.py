@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from PySide6.QtWidgets import QMessageBox
 import shapely
 
 from app.logs.geotagging import geotag
@@ -50,8 +51,10 @@ def test_a_survey_and_a_scan_are_flown_and_their_photographs_tagged_within_a_met
                 hands.type(label, text)
             screen.editor.select_number(1)
             hands.press("Add gimbal")
+            screen.editor.analyse()  # Until the next check, the findings are those of an earlier edit.
             until(lambda: not screen.editor.findings and "Differs" in screen.transfers.status.text())
             click(qtbot, screen.transfers.upload_button)
+            assert not hands.showing(QMessageBox), screen.editor.findings
             until(lambda: "Matches" in screen.transfers.status.text())
             plan, vehicle = hands.plan, session.vehicle
             for line in TITLES:
