@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence
 
 from onboard.dialect import mav
 from onboard.errors import EmberwingError
-from onboard.geo.vectors import bearing_of, level_length, vector
+from onboard.geo.vectors import bearing_of, length, level_length, vector
 from onboard.guidance import authority
 from onboard.guidance.airframe import Airframe
 from onboard.guidance.airframe_reader import AirframeReader
@@ -42,6 +42,7 @@ _LIFT_OFF_S = 15.0
 _STEPS_PER_TICK = 10
 _LONGEST_STEP_S = 0.25  # a pause does not count as waiting
 _TOUCHDOWN_MPS = 0.5
+_UNDER_WAY_MPS = 0.5
 
 _FAULTS = {
     CameraStatus.LOST: Reason.CAMERA_LOST,
@@ -153,7 +154,7 @@ class Pilot:
             # ArduCopter, too, reads its limits only as the mode begins.
             self._limits = self.airframe.limits
         self.flight, self.area, self._lifting_s, self._fault_s = flight, area, None, -math.inf
-        self._shown_item = 0
+        self._shown_item, self._blocked_s = 0, 0.0
         self._navigator.begin_leg()
         self._update_authority(now_s, engage=True)
 
@@ -243,6 +244,7 @@ class Pilot:
             if step is None or not self._is_done(step, flight, around):
                 break
             flight.advance(around.motion)
+            self._blocked_s = 0.0
             self._navigator.begin_leg()
         step = flight.step
         action = step.action if step else None
@@ -264,7 +266,10 @@ class Pilot:
             leg = self._capped(flight.spot, None)
         setpoint = self._navigator.steer(around, leg)
         self._report_hindrance(last_reason)
-        self._blocked_s = self._blocked_s + elapsed_s if self.state is GuidanceState.BLOCKED else 0.0
+        if self.state is GuidanceState.BLOCKED:
+            self._blocked_s += elapsed_s
+        elif length(around.motion.velocity_mps) > _UNDER_WAY_MPS:  # Only trying again does not start the wait afresh.
+            self._blocked_s = 0.0
         if step and self.area and self._blocked_s > RETURN_WHEN_BLOCKED_S and not step.homeward:
             self._return_home(self.area, around)
         return setpoint

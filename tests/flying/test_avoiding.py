@@ -9,6 +9,8 @@ from onboard.dialect import mav
 from onboard.link.missions.items import MissionItem, Part
 from onboard.link.missions.protocol import upload
 from onboard.mapping.obstacle_map import ObstacleMap
+from onboard.planning import navigator
+from onboard.planning.planner import Choice
 from onboard.reports.health import GuidanceState, Reason
 from onboard.vision.detection.detector import Detector
 from tests.support.hard_courses import hard_course, kind_of, plain_walls, ring
@@ -72,6 +74,14 @@ def test_in_fog_it_stops_within_what_it_has_seen_says_why_and_flies_on_afterward
     flight.jetson.pipeline.depth.fog = False
     assert flight.fly(flight.at_goal)
     assert flight.least_clearance_m > 1
+
+
+def test_a_way_that_seems_open_but_cannot_be_flown_ends_in_a_return(monkeypatch):
+    flight = VirtualFlight(Course((100.0, 0.0), speed_mps=6)).start()
+    assert flight.fly(lambda: flight.position_m.real > 15)
+    flight.jetson.period_s = 0.2
+    monkeypatch.setattr(navigator, "choose_velocity", lambda *_: Choice(np.zeros(3), progress=0.0, visibility=1.0))
+    assert flight.fly(lambda: flight.pilot.state is GuidanceState.RETURNING, 130)
 
 
 def test_going_around_glare_it_says_why():
