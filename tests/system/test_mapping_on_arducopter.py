@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QMessageBox
 import shapely
+from PySide6.QtWidgets import QMessageBox
 
 from app.logs.geotagging import geotag
 from app.logs.readers import read_log
