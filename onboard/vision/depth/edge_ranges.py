@@ -24,6 +24,7 @@ _AT_LEVEL_PX, _SAME_EDGE_PX = 8.0, 5.0
 _LEAST_GROWTH_PX, _WORST_WIDTH_PX = 1.0, 0.6
 _BEYOND_M = np.outer(np.arange(0.5, 6, 0.5), (0, 1, 0))
 _FEWEST_STRIPS, _IN_LINE_PX, _SAME_RANGE_SHARE = 4, 4.0, 0.3
+_UNBROKEN_PX, _NEXT_STRIP_KEY = 1.5, 2e5
 _ACROSS_STRIP = np.linspace(-0.4, 0.4, 5) * STRIP_WIDTH
 _SIGMA_SHARE = 0.1
 _KEPT_S, _KEPT_WITHIN_M = 8.0, 1.2  # of the aircraft's height
@@ -71,10 +72,12 @@ def _range_edges(frames: Sequence[Keyframe], edges: Sequence[Edges], lens: Lens)
         return np.zeros((0, 3))
     *earlier, newest = (_in_strips(*each, level_to_ned, lens) for each in zip(frames, edges))
     travels_m = np.array([frames[-1].position_m - each.position_m for each in frames[:-1]]) @ level_to_ned
+    by_shift = _of_long_edges(newest, _by_shift(newest, earlier, travels_m, lens))
+    # Carrying on a range by shift would spread the false ones that real streets give.
+    by_growth = _carried_on(newest, _of_long_edges(newest, _by_growth(newest, earlier, travels_m)))
     points_m = []
-    for inverse_range in _by_shift(newest, earlier, travels_m, lens), _by_growth(newest, earlier, travels_m):
-        ranged = np.flatnonzero(inverse_range > 1 / _FURTHEST_M)
-        ranged = ranged[_is_long(newest.strips[ranged], newest.down_px[ranged], inverse_range[ranged])]
+    for inverse_range in by_shift, by_growth:
+        ranged = np.flatnonzero(inverse_range)
         points_m.append(_along(newest.strips[ranged], newest.down_px[ranged] / lens.fy_px, inverse_range[ranged]))
     return np.asarray(np.concatenate(points_m) @ level_to_ned.T)
 
@@ -115,6 +118,23 @@ def _by_growth(newest: _InStrips, earlier: Sequence[_InStrips], travels_m: Array
     return inverse_range
 
 
+def _of_long_edges(edges: _InStrips, inverse_range: Array) -> Array:
+    near = np.flatnonzero(inverse_range > 1 / _FURTHEST_M)
+    is_long = np.zeros(len(inverse_range), bool)
+    is_long[near] = _is_long(edges.strips[near], edges.down_px[near], inverse_range[near])
+    return np.where(is_long, inverse_range, 0.0)
+
+
+def _carried_on(edges: _InStrips, inverse_range: Array) -> Array:
+    """An edge does not end where the background spoils its range. The aircraft would try to pass there."""
+    for _ in range(STRIPS - _FEWEST_STRIPS):
+        ranged = np.flatnonzero(inverse_range)
+        follows = np.abs(np.abs(edges.keys[:, None] - edges.keys[ranged]) - _NEXT_STRIP_KEY) < _UNBROKEN_PX
+        beside = (follows * inverse_range[ranged]).max(axis=1, initial=0)
+        inverse_range = np.where(inverse_range > 0, inverse_range, beside)
+    return inverse_range
+
+
 def _along(strips: Array, slopes: Array, inverse_range: Array) -> Array:
     """Points across each edge's strip. One that leaves the outermost strip is taken to go on, and not to end there."""
     rays = level_rays(strips[:, None] * STRIP_WIDTH + _ACROSS_STRIP, slopes[:, None])
@@ -128,7 +148,7 @@ def _in_strips(frame: Keyframe, edges: Edges, level_to_ned: Array, lens: Lens) -
     ahead, right, down = (edges.rays @ (frame.camera_to_ned.T @ level_to_ned)).T
     ahead = np.maximum(ahead, 0.1)
     strips, down_px = np.round(right / ahead / STRIP_WIDTH), down / ahead * lens.fy_px
-    return _InStrips(strips, down_px, (2 * strips + edges.is_brighter_below) * 1e5 + down_px)
+    return _InStrips(strips, down_px, (strips + edges.is_brighter_below / 2) * _NEXT_STRIP_KEY + down_px)
 
 
 def _to_nearest(values: Array, known: Array) -> Array:

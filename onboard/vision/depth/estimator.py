@@ -199,12 +199,11 @@ def _no_features() -> Features:
 
 
 def _prepare(image: Array, lens: Lens) -> tuple[Picture, Lens]:
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    lens = lens.resized(grey.shape[1], grey.shape[0])
+    lens = lens.resized(image.shape[1], image.shape[0])
     if lens.width_px > _WIDEST_PX:
         lens = lens.resized(_WIDEST_PX, round(lens.height_px * _WIDEST_PX / lens.width_px))
-        grey = cv2.resize(grey, (lens.width_px, lens.height_px), interpolation=cv2.INTER_AREA)
-    return Picture(grey), lens
+        image = cv2.resize(image, (lens.width_px, lens.height_px), interpolation=cv2.INTER_AREA)
+    return Picture(image), lens
 
 
 def _project(lens: Lens, frame: Keyframe, direction: Array) -> Array:

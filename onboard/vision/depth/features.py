@@ -27,8 +27,9 @@ _CURVE = (255 * np.log1p(np.arange(256) / 48) / math.log1p(255 / 48)).round().as
 class Picture:
     """One frame, prepared for tracking. The maps of its texture have half its size."""
 
-    def __init__(self, grey: Array) -> None:
-        curved = cv2.LUT(grey, _CURVE)
+    def __init__(self, image: Array) -> None:
+        self._image = image
+        curved = cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), _CURVE)
         self.detail = cv2.addWeighted(curved, 1.0, cv2.blur(curved, (_BACKGROUND_PX, _BACKGROUND_PX)), -0.8, 100)
         self.brightness = cv2.pyrDown(curved)
         across = cv2.Sobel(self.brightness, cv2.CV_32F, 1, 0, scale=1 / 8)
@@ -40,7 +41,10 @@ class Picture:
         # In poor light, noise would give a plain wall features with any range. It is finer than real texture.
         grain = cv2.blur(cv2.pyrDown(cv2.convertScaleAbs(cv2.Sobel(curved, cv2.CV_16S, 2, 2))), (9, 9))
         self.least_contrast = np.maximum(grain * np.float32(_NOISE_CONTRAST), np.float32(plainest))
-        self.cell_px = 2 * max(round(grey.shape[1] / _CELLS_ACROSS / 2), 2)
+        self.cell_px = 2 * max(round(image.shape[1] / _CELLS_ACROSS / 2), 2)
+
+    def colours_at(self, x_px: Array, y_px: Array) -> Array:
+        return cv2.LUT(cv2.remap(self._image, x_px, y_px, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), _CURVE)
 
     def cells_of(self, pixels: Array) -> tuple[Array, Array]:
         """Rows and columns."""

@@ -18,6 +18,7 @@ from onboard.vision.depth.features import Picture
 
 STRIPS, STRIP_WIDTH = 7, 0.16  # as the tangent of an angle
 _SAMPLES, _ROWS = 16, 192  # of a strip; its rows are a pixel apart
+_TO_GREY_AND_BLUENESS = np.array([[0.114, 0.587, 0.299], [0.5, 0, -0.5]])  # from blue, green and red
 _LEAST_STEP = 4.0  # grey levels, over two rows
 _LEAST_AGREEMENT = 0.7  # of the samples in a row, on which side is brighter
 
@@ -47,10 +48,12 @@ def find_edges(picture: Picture, lens: Lens, frame: Keyframe, readout_s: float, 
     later_s = readout_s * rays[..., 1:2] / np.maximum(rays[..., 2:], 0.1)
     rays -= later_s * np.cross(frame.odometry.turn_rate_rad_per_s @ frame.camera_to_ned, rays)
     pixels = _TO_ROWS @ np.array(lens.pixels_of(*np.moveaxis(rays, -1, 0)), np.float32) @ _TO_COLUMNS.T
-    level = cv2.remap(picture.detail, pixels[0], pixels[1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
-    steps = cv2.Sobel(level, cv2.CV_32F, 0, 1, ksize=1)
-    step, unsigned = (cv2.resize(each, (STRIPS, _ROWS), interpolation=cv2.INTER_AREA) for each in (steps, abs(steps)))
+    steps = cv2.transform(cv2.Sobel(picture.colours_at(*pixels), cv2.CV_32F, 0, 1, ksize=1), _TO_GREY_AND_BLUENESS)
+    means = [cv2.resize(each, (STRIPS, _ROWS), interpolation=cv2.INTER_AREA) for each in (steps, abs(steps))]
+    # A brown beam can be exactly as bright as the haze behind it, so the channel that changes more counts.
+    channel = np.abs(means[0]).argmax(axis=2)[..., None]
+    step, unsigned = (np.take_along_axis(each, channel, axis=2)[..., 0] for each in means)
     size = np.abs(step)
     is_peak = (size[1:-1] > size[:-2]) & (size[1:-1] >= size[2:])
     rows, strips = (is_peak & (size > np.maximum(_LEAST_STEP, _LEAST_AGREEMENT * unsigned))[1:-1]).nonzero()

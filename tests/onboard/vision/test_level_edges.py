@@ -11,15 +11,20 @@ from tests.support.textured_wall import LENS, approach, photograph, true_pose
 BEAM_M = 11.0
 
 
-def before_the_wall(below_m, thickness_m, length_m=18.0):
+def before_the_wall(below_m, thickness_m, length_m=18.0, colour=(10, 10, 10), background=photograph):
     def camera(pose):
         to_camera = LENS.matrix @ (pose.body_to_ned() @ LENS.camera_to_body()).T
         sides_m = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) * (length_m / 2, thickness_m / 2) + (0, below_m)
         corners = np.column_stack([np.full(4, BEAM_M - pose.north_m), sides_m]) @ to_camera.T
         sixteenths = (16 * corners[:, :2] / corners[:, 2:]).round().astype(np.int32)
-        return cv2.fillConvexPoly(photograph(pose), sixteenths, (10, 10, 10), cv2.LINE_AA, shift=4)
+        return cv2.fillConvexPoly(background(pose), sixteenths, colour, cv2.LINE_AA, shift=4)
 
     return camera
+
+
+def hazy(pose, haze):
+    horizon_px = int(LENS.pixels_of(*(pose.body_to_ned() @ LENS.camera_to_body())[0])[1])
+    return cv2.rectangle(photograph(pose), (0, horizon_px - 25), (LENS.width_px, horizon_px + 25), haze, cv2.FILLED)
 
 
 def exactly(pose, frame):
@@ -47,6 +52,25 @@ def test_a_thin_beam_dead_ahead_is_ranged_by_its_growth_and_goes_on_beyond_the_p
     on_beam = (abs(north_m - BEAM_M) < 1.5) & (abs(down_m + 5) < 0.4)
     assert on_beam[abs(east_m) < 1].any()
     assert east_m[on_beam].min() < -6 and east_m[on_beam].max() > 6
+
+
+def test_a_beam_does_not_end_where_only_one_of_its_edges_shows():
+    def dark_below_on_the_left(pose):
+        to_camera = LENS.matrix @ (pose.body_to_ned() @ LENS.camera_to_body()).T
+        corners = np.array([[1, -0.9, 0], [1, -0.1, 0], [1, -0.1, 0.1], [1, -0.9, 0.1]]) @ to_camera.T
+        return cv2.fillConvexPoly(photograph(pose), (corners[:, :2] / corners[:, 2:]).astype(np.int32), (10, 10, 10))
+
+    *_, depth = approach(exactly, 16, before_the_wall(0, 0.3, background=dark_below_on_the_left))
+    north_m, east_m, down_m = depth.ranges.surface_m.T
+    on_beam = (abs(north_m - BEAM_M) < 1.5) & (abs(down_m + 5) < 0.4)
+    assert on_beam[(east_m > -3) & (east_m < -1.5)].any()
+
+
+def test_a_beam_that_is_as_bright_as_the_haze_behind_it_is_found_by_its_colour():
+    haze, brown = (190, 160, 147), (122, 160, 173)  # the same grey
+    with_beam = before_the_wall(0, 0.3, colour=brown, background=lambda pose: hazy(pose, haze))
+    *_, depth = approach(exactly, 16, with_beam)
+    assert (abs(ahead_and_before_the_wall_m(depth)[:, 0] - BEAM_M) < 2).any()
 
 
 def test_the_walls_own_texture_makes_no_beam():
