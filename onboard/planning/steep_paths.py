@@ -6,12 +6,12 @@ import math
 
 import numpy as np
 
-from onboard.geo.vectors import Vector, at_height, clamp, directions, length, level_length
+from onboard.geo.vectors import Vector, at_height, clamp, directions, length, level_length, vector
 from onboard.planning.surroundings import Surroundings
 
 _EDGE_RAD = math.radians(4)  # the picture's very edge has no features
 _SHALLOWEST_RAD = math.radians(6)
-_SEEN_AHEAD_M = 4.0
+_SEEN_AHEAD_M, _SPARE_BELOW_M = 4.0, 3.0
 _OVERHEAD_M = 3.0
 _SHORTEST_M, _LONGEST_M = 10.0, 30.0
 _OTHER_WAY_RAD = math.radians(100)
@@ -66,5 +66,9 @@ def _roomy_bearing_rad(around: Surroundings, target_m: Vector, wanted_rad: float
 def _is_seen(around: Surroundings, offset_m: Vector) -> bool:
     distance_m = length(offset_m)
     needed_m = min(distance_m, _SEEN_AHEAD_M)
-    free = around.map.free_distances(around.motion.position_m, offset_m[None] / distance_m, needed_m, around.now_s)
-    return bool(free.remembered_m[0] >= needed_m - 0.01)
+    starts_m = [around.motion.position_m]
+    if offset_m[2] > max(level_length(offset_m), _SEEN_AHEAD_M + _SPARE_BELOW_M):
+        # A dive would end at the lowest place that was seen from afar, where the thin top of a tree can hide.
+        starts_m.append(starts_m[0] + vector(down=_SPARE_BELOW_M))
+    frees = (around.map.free_distances(each, offset_m[None] / distance_m, needed_m, around.now_s) for each in starts_m)
+    return all(free.remembered_m[0] >= needed_m - 0.01 for free in frees)

@@ -129,6 +129,16 @@ def test_a_zigzag_does_not_descend_over_a_tree_top_that_is_below_it():
     assert length(aim_m - HERE) > 9 and np.linalg.norm(level_m - (7, 0), axis=1).min() > 4
 
 
+@pytest.mark.parametrize(("seen_from_m", "dives"), [(16, False), (30, True)])
+def test_a_dive_ends_well_above_the_lowest_place_that_was_seen(seen_from_m, dives):
+    around, way_m = surroundings(0, frames=0), vector(3, 0, 20)
+    high_m = vector(down=-40)
+    around = around._replace(motion=around.motion._replace(position_m=high_m))
+    around.map.update(depth_of_posts(Pose(-seen_from_m, 0, -40, 0, -0.05, 0)), (), 50)
+    assert around.map.free_distances(high_m, way_m[None] / length(way_m), 4, 0.0).remembered_m[0] > 3.9
+    assert (Zigzag().aim_m(around, high_m + way_m, stalled=False) is None) == dives
+
+
 def test_a_zigzag_in_the_open_goes_straight_on():
     aim_m = Zigzag().aim_m(beside_a_tree(vector(-9)), HERE + vector(down=6), stalled=False)
     assert aim_m[0] > 9 and aim_m[1] == 0
